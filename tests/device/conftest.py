@@ -2,7 +2,14 @@ from contextlib import closing
 
 import pytest
 
+from support.devices import Devices
 from support.transfers import Processes
+
+
+@pytest.fixture
+def devices():
+    with Devices() as made:
+        yield made
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ cdef class Way:
     cdef readonly dict incoming
 
 cdef class UdpCarrier(Carrier):
-    cdef list _sockets, _ways
+    cdef readonly list _sockets, _ways
     cdef object _closer
     cdef dict _places
     cdef int _senders_per_plane

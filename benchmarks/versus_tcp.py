@@ -1,0 +1,163 @@
+"""The software NIC beside TCP and a bare loop, between two namespaces: versus_tcp.py [rates] [stalls] [slow]."""
+
+import json
+import socket
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+from statistics import median
+from tempfile import NamedTemporaryFile
+
+from namespaces import PLANES, Hosts, bytes_sent, two_hosts, what_is_missing
+from processes import MEBIBYTE, print_heading, print_row
+from streams import tcp_socket
+
+ROUNDS = 5
+SECONDS = 1.5
+FILE_SIZE = 384 * MEBIBYTE
+LOSSES = (0, 0.01, 0.05)
+UNEVEN = [200] * 7 + [20]  # Mb/s
+MRC = [sys.executable, "-m", "softmrc"]
+STREAMS = [sys.executable, Path(__file__).with_name("streams.py")]
+TCP = {"cubic": "TCP CUBIC", "bbr": "TCP BBR", "mptcp": "MPTCP, CUBIC"}
+
+Figures = dict[str, float]
+
+
+def stream(hosts: Hosts, kind: str) -> Figures:
+    arguments = (kind, SECONDS, ",".join(hosts.far.planes))
+    with hosts.far.start(*STREAMS, "receive", *arguments) as receiver:
+        receiver.stdout.readline()
+        with hosts.near.start(*STREAMS, "send", *arguments):
+            return json.loads(receiver.stdout.readline())
+
+
+def start_perf(stack: ExitStack, hosts: Hosts, seconds: float, *flags: object):
+    def start(host, *more):
+        command = [*MRC, "perf", "write-bw", *more, "--planes", ",".join(host.planes), *flags, "--json"]
+        return stack.enter_context(host.start("sh", "-c", 'exec "$@" 2>/dev/null', "sh", *command))
+
+    start(hosts.far)
+    return start(hosts.near, hosts.far.address, "-D", seconds, "-f", 0, "--report_gbits")
+
+
+def perf(hosts: Hosts, *flags: object, seconds: float = SECONDS) -> Figures:
+    with ExitStack() as stack:
+        client = start_perf(stack, hosts, seconds, *flags)
+        return {"goodput_gbps": json.load(client.stdout)["results"]["BW_average"]}
+
+
+def send(hosts: Hosts) -> Figures:
+    near, far, address = hosts.near, hosts.far, f"{hosts.far.address}:7000"
+    with NamedTemporaryFile() as file:
+        file.truncate(FILE_SIZE)
+        with (
+            far.start(*MRC, "recv", "/dev/null", "--listen", address, "--planes", ",".join(far.planes), "--json"),
+            near.start(*MRC, "send", file.name, address, "--planes", ",".join(near.planes), "--json") as sender,
+        ):
+            return json.load(sender.stdout)
+
+
+def tcp_rivals(hosts: Hosts) -> dict[str, Callable[[], Figures]]:
+    rivals = {}
+    for kind, name in TCP.items():
+        with suppress(OSError), tcp_socket(kind):
+            rivals[name] = partial(stream, hosts, kind)
+    return rivals
+
+
+def rates(hosts: Hosts) -> None:
+    rivals = {
+        "Bare loop": partial(stream, hosts, "bare"),
+        "`mrc perf write-bw`": partial(perf, hosts),
+        "The same, with `--burst 8`": partial(perf, hosts, "--burst", 8),
+        "`mrc send`": partial(send, hosts),
+        **tcp_rivals(hosts),
+    }
+    best = {name: dict.fromkeys(LOSSES, 0.0) for name in rivals}
+    for _ in range(ROUNDS):
+        for loss in LOSSES:
+            hosts.heal()
+            if loss:
+                hosts.lose(loss)
+            for name, run in list(rivals.items())[bool(loss) :]:
+                best[name][loss] = max(best[name][loss], run()["goodput_gbps"])
+    print_heading("Gb/s", "Clean", "Of the bare loop", *(f"{loss:.0%} loss (of its clean)" for loss in LOSSES[1:]))
+    for name, found in best.items():
+        lossy = (f"{found[loss]:.2f} ({found[loss] / found[0]:.0%})" if found[loss] else "" for loss in LOSSES[1:])
+        print_row(name, f"{found[0]:.2f}", f"{found[0] / best['Bare loop'][0]:.0%}", *lossy)
+
+
+def stalls(hosts: Hosts) -> None:
+    """Plane 0 is the one that TCP uses, and where MPTCP begins."""
+    rivals = {"`mrc send`": partial(send, hosts), **tcp_rivals(hosts)}
+    found = {name: ([], []) for name in rivals}
+    for _ in range(ROUNDS):
+        for name, run in rivals.items():
+            for holed, times in enumerate(found[name]):
+                hosts.heal()
+                if holed:
+                    hosts.black_hole(0, after_bytes=16 * MEBIBYTE)
+                times.append(run()["longest_stall_ms"])
+    print_heading("Longest stall, ms", "No fault", "A plane black-holed", "Its range")
+    for name, (clean, holed) in found.items():
+        figures = (f"{median(holed):.1f}", f"{min(holed):.1f} to {max(holed):.1f}")
+        print_row(name, f"{median(clean):.1f}", *(figures if min(holed) < 900 * SECONDS else ("For good", "")))
+    hosts.heal()
+    waits = [time_to_return(hosts) for _ in range(ROUNDS)]
+    print(f"\nA plane that was dead for a second carries data again {1000 * median(waits):.0f} ms after it is healed.")
+
+
+def time_to_return(hosts: Hosts) -> float:
+    """From just before the healing, until the plane has carried a MiB."""
+    with ExitStack() as stack:
+        client = start_perf(stack, hosts, 10)
+        while not Path(f"/proc/{client.pid}/cmdline").read_bytes().startswith(sys.executable.encode()):
+            time.sleep(0.01)
+
+        def await_data() -> None:
+            before = bytes_sent(client, 3)
+            while bytes_sent(client, 3) < before + MEBIBYTE:
+                time.sleep(0.002)
+
+        await_data()
+        hosts.black_hole(3)
+        time.sleep(1)
+        healed_at = time.monotonic()
+        hosts.far.run("nft flush chain inet faults drops")
+        await_data()
+        return time.monotonic() - healed_at
+
+
+def slow(hosts: Hosts) -> None:
+    rivals = {"`mrc perf write-bw`": partial(perf, hosts), **tcp_rivals(hosts)}
+    best = dict.fromkeys(rivals, 0.0)
+    hosts.heal()
+    hosts.shape(UNEVEN)
+    for _ in range(ROUNDS):
+        for name, run in rivals.items():
+            best[name] = max(best[name], run()["goodput_gbps"])
+    print_heading(f"Seven planes of {UNEVEN[0]} Mb/s, and one of {UNEVEN[-1]}", "Gb/s", "Of their total")
+    for name, rate in best.items():
+        print_row(name, f"{rate:.2f}", f"{1000 * rate / sum(UNEVEN):.0%}")
+
+
+def allow_subflows(hosts: Hosts) -> None:
+    with suppress(OSError), socket.socket(proto=socket.IPPROTO_MPTCP):
+        for host in hosts.both:
+            host.run("ip mptcp limits set subflows 8 add_addr_accepted 8")
+        hosts.far.run("; ".join(f"ip mptcp endpoint add {hosts.far.planes[plane]} signal" for plane in PLANES[1:]))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (rates, stalls, slow)}
+    if missing := what_is_missing():
+        print(f"Skipping the device against TCP, which needs {missing}.")
+        sys.exit()
+    with two_hosts() as made:
+        allow_subflows(made)
+        for chosen in sys.argv[1:] or parts:
+            parts[chosen](made)
