@@ -16,7 +16,8 @@ from softmrc.fabric.addressing import Addressing, address_text
 from softmrc.fabric.table import Fabric
 from softmrc.fabric.topology import GPU, Device, Link, Topology
 from softmrc.files import read_text
-from softmrc.schema import KeyProblem, Table, explain
+from softmrc.schema import KeyProblem, Table, Time, explain
+from softmrc.units import SECOND
 
 FORMAT = 1
 _LAST_USID = 0xFFFF
@@ -77,6 +78,7 @@ class Host(Table):
     block: Block
     fabric: Fabric
     ports: list[HostPort]
+    round_trip: Time = 0  # the least that the NIC is to assume
 
     @property
     def name(self) -> str:
@@ -103,6 +105,8 @@ class Host(Table):
     def _check(self) -> Self:
         if len(self.ports) != self.fabric.planes:
             raise KeyProblem("ports", f"must list one for each of the {self.fabric.planes} planes")
+        if self.round_trip > SECOND:
+            raise KeyProblem("round_trip", "must be at most 1s")
         topology = self.topology
         for plane, port in enumerate(self.ports):
             if port.gpu != self.gpu:

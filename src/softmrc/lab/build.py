@@ -112,4 +112,5 @@ def _describe_host(home: Home, wiring: Wiring, gpu: int) -> None:
         interface=lambda plane: wiring.nic_port(gpu, plane).interface,
         gateway_mac=lambda plane: wiring.peer(wiring.nic_port(gpu, plane)).mac.hex(":"),
     )
+    host = host.model_copy(update={"round_trip": queues.round_trip(wiring.fabric)})
     write_text(home.host_file(host.name), host_text(host))

@@ -6,14 +6,14 @@ from softmrc.errors import InputError
 from softmrc.fabric.table import Fabric
 from softmrc.fabric.topology import Link, Topology
 from softmrc.lab.wiring import MTU, Port
-from softmrc.units import format_size
+from softmrc.units import NANOSECOND, SECOND, format_size
 
 FRAMING = 24  # the FCS, preamble and gap that a wire would add
 CONTROL_CLASS, DATA_CLASS = 0x1_0010, 0x1_0020
 _FULL_FRAME = MTU + 14 + FRAMING
 # A fabric's own BDP would be no guide here: its links have no latency, and its hosts pause for milliseconds.
 _QUEUE_SECONDS = 0.010
-_QUEUE_BYTES = (8 * _FULL_FRAME, 4 * 2**20)
+_QUEUE_BYTES = (16 * _FULL_FRAME, 4 * 2**20)
 # After a timer that fired late, a port may catch up by this much.
 _BURST_SECONDS = 0.002
 _LEAST_RATE = 10_000
@@ -43,6 +43,11 @@ def depths(fabric: Fabric) -> Depths:
     """Of a fabric that has been `sized`."""
     sizes = (fabric.queue, fabric.ecn_min, fabric.ecn_max)
     return Depths(*(min((size or 0) * 8 * 10**9 // fabric.link_rate, 2**46) for size in sizes))
+
+
+def round_trip(fabric: Fabric) -> int:
+    """For the hosts to assume. A window then outlasts their pauses, and NSCC's target delay still fits a queue."""
+    return min(depths(fabric).queue * NANOSECOND, int(_QUEUE_SECONDS * SECOND)) // 2
 
 
 def rate(topology: Topology, link: Link, factor: float) -> int:

@@ -144,8 +144,10 @@ class RawCarrier(Carrier):
         if ports & 0xFFFF not in MRC_PORTS:
             return None
         ways = self._ways[datagram.plane]
-        way = ways.get(bytes(datagram.view[ip_at + 8 : ip_at + 24]))
+        source = bytes(datagram.view[ip_at + 8 : ip_at + 24])
+        way = ways.get(source)
         if way is None:
+            self._ports[datagram.plane].strangers.note(source)
             raise ForeignError
         role = self._roles[datagram.traffic_class]
         if role >= codes.DSCP_TRIMMED:
@@ -191,8 +193,9 @@ class RawCarrier(Carrier):
         if [far.plane for _, far in ends] != list(range(len(ends))):
             raise InputError("the peer's host file does not list its ports by plane")
         peer.ways.extend([Way(peer.number, self._host, far, near.ethernet) for near, far in ends])
-        for ways, way, (_, far) in zip(self._ways, peer.ways, ends, strict=False):
+        for ways, way, (near, far) in zip(self._ways, peer.ways, ends, strict=False):
             ways[far.address.packed] = way
+            near.strangers.welcome(far.address.packed)
 
     def _dismiss(self, peer: Peer) -> None:
         for ways, way, far in zip(self._ways, peer.ways, peer.address.ports, strict=False):

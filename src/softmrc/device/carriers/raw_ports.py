@@ -1,14 +1,15 @@
 """The packet sockets of carrier `raw`, and what Linux knows of their interfaces."""
 
+import ctypes
 import fcntl
 import json
 import socket
 import subprocess
 import time
-from array import array
 from contextlib import ExitStack, suppress
 from struct import pack, unpack_from
 
+from softmrc.device.carriers.raw_filter import StrangerFilter
 from softmrc.device.carriers.sockets import prepare
 from softmrc.errors import InputError
 from softmrc.fabric.hosts import HostPort
@@ -35,6 +36,12 @@ class RawPort:
         except OSError as error:
             raise InputError(f"cannot use the host file's interface {port.interface}: {reason(error)}") from None
         self._name = port.interface.encode()
+        self.strangers = StrangerFilter(self.socket)
+        # Unlike fcntl's, this ioctl keeps the GIL. Beside a busy thread, each release costs 5 ms.
+        self._ioctl = ctypes.PyDLL(None).ioctl
+        self._link_state = (ctypes.c_uint32 * 2)(_ETHTOOL_GLINK, 1)
+        request = pack("16sP", self._name, ctypes.addressof(self._link_state))
+        self._link_question = (ctypes.c_ulong(_SIOCETHTOOL), ctypes.create_string_buffer(request, _REQUEST_SIZE))
         gateway = port.gateway_mac or _find_gateway(port)
         self.ethernet = bytes.fromhex(gateway.replace(":", "")) + self.socket.getsockname()[4]
         self.ethernet += _ETHERTYPE_IPV6.to_bytes(2)
@@ -46,11 +53,9 @@ class RawPort:
 
     def is_up(self) -> bool:
         """Asks the driver, since the interface's flags follow its carrier by up to a second."""
-        question = array("I", [_ETHTOOL_GLINK, 1])
-        with suppress(OSError):
-            request = pack("16sP", self._name, question.buffer_info()[0])
-            fcntl.ioctl(self.socket, _SIOCETHTOOL, request.ljust(_REQUEST_SIZE, b"\0"))
-        return question[1] != 0
+        if self._ioctl(self.socket.fileno(), *self._link_question) != 0:
+            return self.socket.getsockname()[0] != ""  # the driver cannot say, or the interface is gone
+        return bool(self._link_state[1])
 
 
 def _find_gateway(port: HostPort) -> str:

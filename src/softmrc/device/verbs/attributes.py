@@ -72,6 +72,7 @@ class Terms:
     planes: int
     link_rate: int
     burst: int
+    least_round_trip: int  # the host file's
 
     @property
     def pmtu(self) -> int:
@@ -79,7 +80,8 @@ class Terms:
 
     def round_trip(self, attributes: QpAttributes) -> int:
         stored_and_forwarded = _LINKS_ON_A_PATH * 8 * self._mtu * SECOND // self.link_rate if self.link_rate else 0
-        return max(int((attributes.round_trip or 0) * SECOND), _LEAST_ROUND_TRIP) + stored_and_forwarded
+        measured = max(int((attributes.round_trip or 0) * SECOND), _LEAST_ROUND_TRIP)
+        return max(measured + stored_and_forwarded, self.least_round_trip)
 
     def settings(self, attributes: QpAttributes) -> QpSettings:
         round_trip = self.round_trip(attributes)

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 
 from softmrc.device.messages import QpAddress
 from softmrc.device.nic import Nic
+from softmrc.device.options import Options
 from softmrc.device.verbs.attributes import QpAttributes, Terms
 from softmrc.device.verbs.profiles import Ev
 from softmrc.errors import InputError
@@ -33,20 +34,20 @@ class Binding:
         peer: QpAddress,
         attributes: QpAttributes,
         memory: Memory,
-        denylist: Denylist,
-        burst: int,
+        options: Options,
     ) -> None:
         self._nic = nic
         self.peer = nic.carrier.attach(peer.device)
         with ExitStack() as undo:
             undo.callback(nic.carrier.detach, self.peer)
-            self.terms = Terms(own, peer, self.peer.planes, nic.carrier.link_rate, burst)
+            least_round_trip = options.host.round_trip if options.host else 0
+            self.terms = Terms(own, peer, self.peer.planes, nic.carrier.link_rate, options.burst, least_round_trip)
             if (fits := nic.carrier.known_pmtu(self.peer)) < self.terms.pmtu:
                 raise InputError(
                     f"the path to the peer has no room for a PMTU of {self.terms.pmtu}; "
                     f"give either QP pmtu={fits}, or raise the MTU"
                 )
-            self.numbers, self._paths = self._lay_paths(attributes, denylist)
+            self.numbers, self._paths = self._lay_paths(attributes, options.denylist)
             undo.pop_all()
         self.counts = EvCounts(self._paths.size)
         context = self._context(attributes)

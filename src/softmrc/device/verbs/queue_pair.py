@@ -202,9 +202,8 @@ class QueuePair(Closeable):
             raise InputError(f"{', '.join(sorted(fixed))} cannot change between {self.state.name} and {state.name}")
 
     def _bind(self, peer: QpAddress, attributes: QpAttributes) -> None:
-        options = self._device._options
         own, memory = self._own_address(), self._pd._memory
-        self._binding = binding = Binding(self._nic, own, peer, attributes, memory, options.denylist, options.burst)
+        self._binding = binding = Binding(self._nic, own, peer, attributes, memory, self._device._options)
         self._device.controller._adopt(self, binding)
         for _ in self._receives:
             self._nic.endpoint.post_receive(binding.engine, 0)
