@@ -3,9 +3,11 @@
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 
 PLANES = range(8)
 MTU = 4200
@@ -31,10 +33,18 @@ class Host:
 
     @contextmanager
     def start(self, *command: object, **environment: str) -> Iterator["subprocess.Popen[str]"]:
-        words = [*self.prefix, *map(str, command)]
-        with subprocess.Popen(words, stdout=subprocess.PIPE, text=True, env=os.environ | environment) as process:
+        """What it says on standard error is shown only if something goes wrong."""
+        words, environment = [*self.prefix, *map(str, command)], os.environ | environment
+        with (
+            TemporaryFile("w+") as errors,
+            subprocess.Popen(words, stdout=subprocess.PIPE, stderr=errors, text=True, env=environment) as process,
+        ):
             try:
                 yield process
+            except Exception:
+                errors.seek(0)
+                sys.stderr.write(errors.read())
+                raise
             finally:
                 process.kill()
 

@@ -1,17 +1,18 @@
 """The software NIC beside TCP and a bare loop, between two namespaces: versus_tcp.py [rates] [stalls] [slow]."""
 
 import json
+import os
 import socket
 import sys
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
 from tempfile import NamedTemporaryFile
 
-from namespaces import PLANES, Hosts, bytes_sent, two_hosts, what_is_missing
+from namespaces import PLANES, Host, Hosts, bytes_sent, two_hosts, what_is_missing
 from processes import MEBIBYTE, print_heading, print_row
 from streams import tcp_socket
 
@@ -36,12 +37,10 @@ def stream(hosts: Hosts, kind: str) -> Figures:
 
 
 def start_perf(stack: ExitStack, hosts: Hosts, seconds: float, *flags: object):
-    def start(host, *more):
-        command = [*MRC, "perf", "write-bw", *more, "--planes", ",".join(host.planes), *flags, "--json"]
-        return stack.enter_context(host.start("sh", "-c", 'exec "$@" 2>/dev/null', "sh", *command))
-
-    start(hosts.far)
-    return start(hosts.near, hosts.far.address, "-D", seconds, "-f", 0, "--report_gbits")
+    """Returns the client."""
+    near, far, command = hosts.near, hosts.far, [*MRC, "perf", "write-bw", "--json", "--report_gbits", *flags]
+    stack.enter_context(far.start(*command, *planes_of(far)))
+    return stack.enter_context(near.start(*command, *planes_of(near), far.address, "-D", seconds, "-f", 0))
 
 
 def perf(hosts: Hosts, *flags: object, seconds: float = SECONDS) -> Figures:
@@ -52,13 +51,24 @@ def perf(hosts: Hosts, *flags: object, seconds: float = SECONDS) -> Figures:
 
 def send(hosts: Hosts) -> Figures:
     near, far, address = hosts.near, hosts.far, f"{hosts.far.address}:7000"
-    with NamedTemporaryFile() as file:
-        file.truncate(FILE_SIZE)
-        with (
-            far.start(*MRC, "recv", "/dev/null", "--listen", address, "--planes", ",".join(far.planes), "--json"),
-            near.start(*MRC, "send", file.name, address, "--planes", ",".join(near.planes), "--json") as sender,
-        ):
-            return json.load(sender.stdout)
+    with (
+        far.start(*MRC, "recv", "/dev/null", "--listen", address, *planes_of(far), "--json"),
+        near.start(*MRC, "send", large_file().name, address, *planes_of(near), "--json") as sender,
+    ):
+        return json.load(sender.stdout)
+
+
+@cache
+def large_file():
+    file = NamedTemporaryFile()  # noqa: SIM115
+    file.writelines(os.urandom(MEBIBYTE) for _ in range(FILE_SIZE // MEBIBYTE))
+    file.flush()
+    os.fsync(file.fileno())
+    return file
+
+
+def planes_of(host: Host) -> list[str]:
+    return ["--planes", ",".join(host.planes)]
 
 
 def tcp_rivals(hosts: Hosts) -> dict[str, Callable[[], Figures]]:

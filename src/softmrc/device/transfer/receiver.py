@@ -52,7 +52,6 @@ def _receive_chunks(
     digest = hashlib.sha256()
 
     def store(data: memoryview) -> int:
-        digest.update(data)
         output.write(data)
         return 1
 
@@ -70,7 +69,9 @@ def _receive_chunks(
         meter.observe(window.cack, now)
         for completion in completions:
             if completion.received:
-                session.worker.submit(partial(store, slot(ring, arrived)[: completion.length]))
+                chunk = slot(ring, arrived)[: completion.length]
+                session.worker.submit(partial(store, chunk))
+                digest.update(chunk)
                 arrived += 1
                 size += completion.length
                 meter.complete(now)

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+from collections import deque
 from contextlib import ExitStack, closing
 from functools import partial
 from io import FileIO
@@ -19,6 +20,8 @@ from softmrc.errors import InputError, TransferError
 from softmrc.files import reason
 from softmrc.plugins import blaming_user_code
 from softmrc.protocol.paths.base import PathPolicy
+
+_MOST_POSTED = 24  # chunks: more than any window, and no more, as each takes time to hash
 
 
 def send_file(
@@ -41,7 +44,7 @@ def send_file(
 
 
 class _Source:
-    """The file, hashed as it is read. `size` is None for a pipe."""
+    """`size` is None for a pipe."""
 
     def __init__(self, path: Path) -> None:
         try:
@@ -51,7 +54,6 @@ class _Source:
         self._path = path
         self._opened = os.fstat(self._file.fileno())
         self.size = self._opened.st_size if stat.S_ISREG(self._opened.st_mode) else None
-        self.hash = hashlib.sha256()
         self._ended = False
 
     def read_into(self, buffer: memoryview) -> int:
@@ -64,7 +66,6 @@ class _Source:
                 filled += count or 0
         except OSError as error:
             raise TransferError(f"cannot read {self._path}: {reason(error)}") from None
-        self.hash.update(buffer[:filled])
         return filled
 
     def check_unchanged(self) -> None:
@@ -83,21 +84,26 @@ def _send_chunks(session: Session, source: _Source, meter: Meter, progress: Prog
     buffers = memoryview(bytearray(SLOTS * CHUNK))
     # Chunks: being read, posted, acknowledged, and written out by the receiver
     asked = posted = completed = stored = size = 0
+    digest = hashlib.sha256()
+    read: deque[int] = deque()  # the lengths of the chunks that wait to be posted
     ended = False
     while not ended or completed < posted:
         while not ended and asked < min(completed, stored) + SLOTS:
             session.worker.submit(partial(source.read_into, slot(buffers, asked)))
             asked += 1
-        completions = session.dialogue.step()
+        may_post = bool(read) and not ended and posted - completed < _MOST_POSTED
+        completions = session.dialogue.step(sleeps=not may_post)
         now = session.dialogue.now
         meter.observe(board.cack, now)
         if session.dialogue.message(Stored) is not None:
             raise TransferError("the receiver reported the file stored before it was all sent")
-        for length in session.file_results():
-            ended = length < CHUNK
-            if length:
+        read.extend(session.file_results())
+        if may_post:
+            chunk = slot(buffers, posted)[: read.popleft()]
+            ended = len(chunk) < CHUNK
+            if chunk:
                 meter.start(now)
-                chunk = slot(buffers, posted)[:length]
+                digest.update(chunk)
                 session.qp.post_write(chunk, session.remote, posted % SLOTS * CHUNK, imm=posted & 0xFFFFFFFF)
                 posted += 1
         for completion in completions:
@@ -110,4 +116,4 @@ def _send_chunks(session: Session, source: _Source, meter: Meter, progress: Prog
                 progress(size, source.size, ())
     source.check_unchanged()
     outbox = session.outbox
-    return Sent(size=size, sha256=source.hash.hexdigest(), data=outbox.data, retransmitted=outbox.retransmitted)
+    return Sent(size=size, sha256=digest.hexdigest(), data=outbox.data, retransmitted=outbox.retransmitted)

@@ -1,4 +1,8 @@
-"""A thread for file I/O, so that a slow disk never keeps packets from being answered."""
+"""A thread for file I/O, so that a slow disk never keeps packets from being answered.
+
+The checksum stays on the device's thread. Here it would wait for the GIL at each chunk and compete for a core, where
+there it lets go of the GIL for long enough that this thread keeps up.
+"""
 
 import socket
 from collections import deque
