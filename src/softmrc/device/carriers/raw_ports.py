@@ -54,7 +54,7 @@ class RawPort:
     def is_up(self) -> bool:
         """Asks the driver, since the interface's flags follow its carrier by up to a second."""
         if self._ioctl(self.socket.fileno(), *self._link_question) != 0:
-            return self.socket.getsockname()[0] != ""  # the driver cannot say, or the interface is gone
+            return bool(self.socket.getsockname()[0])  # the driver cannot say, or the interface is gone
         return bool(self._link_state[1])
 
 
