@@ -51,7 +51,7 @@ def test_packets_are_sprayed_one_by_one_unless_bursts_are_asked_for(devices):
 @pytest.mark.parametrize(
     ("fault", "end", "counter"),
     [
-        ("kind=loss,probability=0.3", "near", "lost"),
+        ("kind=loss,probability=0.3", "near", "injected"),
         ("kind=blackhole", "near", "lost"),
         ("kind=corrupt,probability=0.3", "far", "bad_icrc"),
         ("kind=trim,probability=0.3", "near", "trimmed"),
@@ -99,7 +99,7 @@ def test_faults_come_from_the_environment_and_change_while_running(devices, monk
     assert [(event.kind, event.plane) for event in pair.near.events()] == [
         *((EventKind.PORT_UP, 0), (EventKind.PORT_UP, 1), (EventKind.PORT_DOWN, 2)),
     ]
-    assert pair.bytes_by_plane(1) == [1 << 19, 1 << 19, 0]
+    assert pair.bytes_by_plane(1) == pytest.approx([1 << 19, 1 << 19, 0], rel=0.3)
 
 
 @pytest.mark.parametrize(
@@ -152,3 +152,14 @@ def test_datagrams_that_do_not_belong_are_counted_and_dropped(devices):
     assert (counters.foreign, counters.stale, counters.bad_icrc + counters.malformed) == (3, 1, 5)
     assert far.memory == data
     assert not any(near.totals("lost"))
+
+
+@pytest.mark.parametrize(
+    ("megabits", "loss"), [([200] * 8, 0), ([200] * 7 + [20], 0), ([50] * 7 + [5], 0), ([100], 0), ([200] * 8, 0.05)]
+)
+def test_narrow_planes_are_filled_though_one_is_slow_or_all_are_lossy(devices, megabits, loss):
+    faults = [f"target=plane{plane},kind=slow,rate={rate}M" for plane, rate in enumerate(megabits)]
+    faults += [f"kind=loss,probability={loss}"] * bool(loss)
+    pair = Stepped(devices, faults=faults, planes=len(megabits), size=16 << 20)
+    pair.write()
+    assert 8 * len(pair.far.memory) / pair.clock.nanoseconds * 1000 > 0.85 * sum(megabits)

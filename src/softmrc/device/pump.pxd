@@ -26,7 +26,7 @@ cdef class Pump:
     cdef Link _link
     cdef object _clock, _reading
     cdef int64_t _resumed_at, _resumed_time
-    cdef bint _more_to_receive, _more_to_send
+    cdef bint _is_real_time, _more_to_receive, _more_to_send
     cdef list _blanks
     cdef int _blanks_used
 

@@ -40,6 +40,7 @@ class Pump:
         self._injector = injector
         self._link = link
         self._clock = clock
+        self._is_real_time = clock is time.monotonic_ns  # or the kernel's arrival times mean nothing
         self._reading = clock()
         self._resumed_at = self._resumed_time = 0  # when it last had to wait for packets: by the wall, and by host_time
         self._more_to_receive = self._more_to_send = False
@@ -111,7 +112,7 @@ class Pump:
         packet.plane = datagram.plane
         packet.marked |= datagram.traffic_class & 3 == 3
         # A wait for this process to be scheduled is no congestion, so it is reported as service time (§7.5.5.8).
-        absence = self._resumed_at - datagram.arrived_at if datagram.arrived_at else 0
+        absence = self._resumed_at - datagram.arrived_at if datagram.arrived_at and self._is_real_time else 0
         now = max(self.now - min(max(absence, 0), _LONGEST_ABSENCE) * _NANOSECOND, 0)
         if packet.opcode == codes.ENDPOINT_RESPONSE and (packet.source, packet.psn & 0xFFFF) in self.probes:
             self.probes[packet.source, packet.psn & 0xFFFF] = now

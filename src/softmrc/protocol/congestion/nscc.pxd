@@ -4,7 +4,7 @@ from softmrc.protocol cimport codes
 from softmrc.protocol.congestion.base cimport CongestionController
 from softmrc.protocol.feedback cimport Feedback
 
-cdef double _DELAY_WEIGHT
+cdef double _DELAY_WEIGHT, _HOST_GROWTH
 
 cdef class Nscc(CongestionController):
     cdef int64_t _mtu, _round_trip, _base_rtt, _lowest_full_rtt
@@ -23,6 +23,7 @@ cdef class Nscc(CongestionController):
     cdef void _lower_base_rtt(self, int64_t rtt) noexcept
     @cython.locals(smallest=bint)
     cdef void _follow_host_rtt(self, int64_t rtt, int64_t in_flight) noexcept
+    cdef double _proportional_gain(self) except? -1
     cdef void _average_in(self, double delay) noexcept
     @cython.locals(stop=bint, congested=bint, target=int64_t)
     cdef bint _quick_adapt(self, Feedback feedback, bint loss, bint marked, int64_t delay) except -1

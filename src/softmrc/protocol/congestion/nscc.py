@@ -9,6 +9,9 @@ _REFERENCE_BDP = 150_000
 _REFERENCE_DELAY = 12_000_000
 _NO_DELAY = 1_000_000
 _DELAY_WEIGHT = 0.0125
+# On a host: the share of itself by which the window grows in a round trip with no delay
+_HOST_GROWTH = 0.25
+_HOST_FIRST_WINDOW = 64  # packets
 
 
 class Nscc(CongestionController):
@@ -47,7 +50,7 @@ class Nscc(CongestionController):
         self._no_delay = self._target / 4 if network.host_timing else _NO_DELAY
         # The increases that go on while queues are full scale with one plane's BDP, which is what a port's
         # queue holds. Proportional increase, which needs short queues, scales with the whole NIC's.
-        scale = network.plane_rate * network.round_trip / _REFERENCE_BDP
+        scale = 1.0 if network.host_timing else network.plane_rate * network.round_trip / _REFERENCE_BDP
         self._alpha = 4 * network.mss * scale * network.planes / _REFERENCE_DELAY
         self._fair_increase = 5 * network.mss * scale
         self._eta = 0.15 * network.mss * scale
@@ -57,6 +60,8 @@ class Nscc(CongestionController):
         self._qa_share = 0.0 if disable_qa else 0.5**qa_gate
         self._window_per_rtt = max_window * network.plane_rate * network.planes
         self.window = self._max_window = max(self._window_per_rtt * network.round_trip, self._mtu)
+        if network.host_timing:
+            self.window = min(self.window, _HOST_FIRST_WINDOW * self._mtu)
 
         self._average_delay = self._credit = self._remembered_window = 0.0
         self._since_adjust = self._adjusted_at = self._decreased_at = self._calm_bytes = 0
@@ -91,7 +96,7 @@ class Nscc(CongestionController):
         elif delay >= self._target:
             self._credit += self._fair_increase * received
         elif not self._increase_fast(delay, received):
-            self._credit += self._alpha * received * (self._target - delay)
+            self._credit += self._proportional_gain() * received * (self._target - delay)
         self._clamp()
         if not penalised:
             self._adjust(feedback.now)
@@ -138,6 +143,10 @@ class Nscc(CongestionController):
         smallest = self.window < 2 * self._mtu and in_flight < self._mtu
         if rtt < self._base_rtt or (smallest and rtt >= self._base_rtt + self._target):
             self._base_rtt = max(rtt, self._round_trip)
+
+    def _proportional_gain(self) -> float:
+        """A host does not know its path's BDP, and UET's gain would open the whole window in one of its round trips."""
+        return (_HOST_GROWTH * self.window + self._mtu) / self._target if self._host_timing else self._alpha
 
     def _average_in(self, delay: float) -> None:
         self._average_delay += _DELAY_WEIGHT * (delay - self._average_delay)

@@ -1,0 +1,104 @@
+"""`resilient` on a host, whose ports never say that they are full and whose SACKs are few."""
+
+from collections import deque
+
+from softmrc.protocol import arithmetic, codes
+from softmrc.protocol.feedback import Feedback
+from softmrc.protocol.paths.path_set import PathSet
+from softmrc.protocol.paths.resilient import Resilient
+
+_LEAST_WEIGHT = 1 / 64
+_CUT, _GROWTH = 0.85, 1.02
+_FORGET_AFTER = 16  # round trips
+
+
+class ResilientOnHost(Resilient):
+    """Sends each packet by the plane with the fewest outstanding, so that each runs at the pace of its own arrivals.
+
+    That alone would give a slow plane as long a queue as the others, and so a much longer wait. So the count is
+    divided by a weight, which falls whenever one of the plane's packets is overtaken or lost.
+    """
+
+    def __init__(self, paths: PathSet, *, probe_interval: int = 16, plane_losses: int = 3) -> None:
+        Resilient.__init__(self, paths, probe_interval=probe_interval, plane_losses=plane_losses)
+        self._outstanding: list[deque[int]] = [deque() for _ in range(paths.planes)]  # send times
+        self._counts: list[int] = arithmetic.per_plane(0)
+        self._weights: list[float] = arithmetic.per_plane(1)
+        self._used_at: list[int] = arithmetic.per_plane(0)
+        self._overtaken_before = codes.NONE
+
+    def choose_plane(self, free: int, now: int) -> int:
+        return self._take_emptiest(free & (self.table.live_planes & self.paths.usable or self.paths.usable), now)
+
+    def choose_repair(self, failed_ev: int, free: int, now: int) -> int:
+        sound = 0
+        for plane in range(self.paths.planes):
+            ev = self._proven_ev[plane]
+            if ev not in (codes.NONE, failed_ev) and self._losses[plane] == 0 and self.table.state(ev) <= codes.SKIP:
+                sound |= arithmetic.bit(plane)
+        sound &= free & self.paths.usable
+        if sound == 0 or self._search_at != codes.NEVER:
+            return Resilient.choose_repair(self, failed_ev, free, now)
+        return self._proven_ev[
+            self._take_emptiest(sound & ~arithmetic.bit(self.paths.plane_of(failed_ev)) or sound, now)
+        ]
+
+    def on_arrival(self, ev: int, sent_at: int) -> None:
+        Resilient.on_arrival(self, ev, sent_at)
+        self._settle(self.paths.plane_of(ev), sent_at, sent_at >= self._overtaken_before)
+
+    def on_ack(self, feedback: Feedback) -> None:
+        """Its arrivals have been counted. They overtook whatever a later SACK reports."""
+        if feedback.marked:
+            self.table.skip_once(feedback.ev)
+        if feedback.sent_at != codes.NONE:
+            Resilient.on_arrival(self, feedback.ev, feedback.sent_at)
+        self._overtaken_before = self._any_proven_at - self.paths.round_trip // 2
+
+    def on_probe_answer(self, feedback: Feedback) -> None:
+        self._restore(feedback.ev, feedback.marked)
+        Resilient.on_arrival(self, feedback.ev, feedback.sent_at)
+
+    def on_trim(self, feedback: Feedback) -> None:
+        Resilient.on_trim(self, feedback)
+        self._settle(self.paths.plane_of(feedback.ev), codes.NONE, False)
+
+    def on_loss(self, feedback: Feedback) -> None:
+        Resilient.on_loss(self, feedback)
+        self._settle(self.paths.plane_of(feedback.ev), feedback.sent_at, False)
+
+    def _take_emptiest(self, planes: int, now: int) -> int:
+        """Equals take turns."""
+        chosen, least = codes.NONE, 0.0
+        plane = self.last_plane
+        for _ in range(self.paths.planes):
+            plane = plane + 1 if plane + 1 < self.paths.planes else 0
+            if planes & arithmetic.bit(plane):
+                if now - self._used_at[plane] > _FORGET_AFTER * self.paths.round_trip:
+                    self._forgive(plane, now)
+                load = (self._counts[plane] + 1) / self._weights[plane]
+                if chosen == codes.NONE or load < least:
+                    chosen, least = plane, load
+        if chosen != codes.NONE:
+            self.last_plane = chosen
+            self._used_at[chosen] = now
+            self._outstanding[chosen].append(now)
+            self._counts[chosen] += 1
+        return chosen
+
+    def _settle(self, plane: int, sent_at: int, in_time: bool) -> None:
+        """One packet has left the plane. So have all before it, though nobody tells of a resend's arrival."""
+        times = self._outstanding[plane]
+        while times and times[0] < sent_at:
+            times.popleft()
+        if times and sent_at in (times[0], codes.NONE):
+            times.popleft()
+        self._counts[plane] = len(times)
+        self._weights[plane] = min(max(self._weights[plane] * (_GROWTH if in_time else _CUT), _LEAST_WEIGHT), 1.0)
+
+    def _forgive(self, plane: int, now: int) -> None:
+        """A plane that is never chosen could never show that it has recovered."""
+        self._outstanding[plane].clear()
+        self._counts[plane] = 0
+        self._weights[plane] = min(4 * self._weights[plane], 1.0)
+        self._used_at[plane] = now
