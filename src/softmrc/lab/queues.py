@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from softmrc.errors import InputError
 from softmrc.fabric.table import Fabric
-from softmrc.fabric.topology import Link, Topology
+from softmrc.fabric.topology import GPU, Link, Topology
 from softmrc.lab.wiring import MTU, Port
 from softmrc.units import NANOSECOND, SECOND, format_size
 
@@ -16,6 +16,7 @@ _QUEUE_SECONDS = 0.010
 _QUEUE_BYTES = (16 * _FULL_FRAME, 4 * 2**20)
 # After a timer that fired late, a port may catch up by this much.
 _BURST_SECONDS = 0.002
+_SWITCH_SLACK = 3 * _FULL_FRAME
 _LEAST_RATE = 10_000
 
 
@@ -60,14 +61,21 @@ def creation(port: Port, bits_per_second: int) -> list[str]:
 
 
 def shaping(port: Port, bits_per_second: int) -> list[str]:
-    """As in the simulator, control packets go first, but leave waiting data half of the link."""
+    """As in the simulator, control packets go first, but leave waiting data half of the link.
+
+    Each bucket that runs dry costs a timer interrupt per packet, which is dearer than forwarding it. So data has no
+    bucket of its own and only borrows, and a switch passes a NIC's whole burst on.
+    """
     burst = max(int(bits_per_second / 8 * _BURST_SECONDS), _FULL_FRAME)
-    limits = f"ceil {bits_per_second}bit burst {burst} cburst {burst} overhead {FRAMING} quantum {_FULL_FRAME}"
+    if port.link.sender.tier != GPU:
+        burst += _SWITCH_SLACK
     start = f"class replace dev {port.interface} parent"
+    common = f"cburst {burst} overhead {FRAMING} quantum {_FULL_FRAME}"
+    leaf = f"ceil {2 * bits_per_second}bit {common}"
+    # A class that is within its own rate goes before any that borrows, whatever their priorities.
+    control, data = (f"{start} 1:1 classid 1:{number & 0xFFFF:x} htb" for number in (CONTROL_CLASS, DATA_CLASS))
     return [
-        f"{start} 1: classid 1:1 htb rate {bits_per_second}bit {limits}",
-        *(
-            f"{start} 1:1 classid 1:{number & 0xFFFF:x} htb rate {bits_per_second // 2}bit prio {priority} {limits}"
-            for priority, number in enumerate((CONTROL_CLASS, DATA_CLASS))
-        ),
+        f"{start} 1: classid 1:1 htb rate {bits_per_second}bit burst {burst} {common}",
+        f"{control} rate {bits_per_second // 2}bit burst {burst} prio 1 {leaf}",
+        f"{data} rate 8bit burst 1 prio 0 {leaf}",
     ]
