@@ -264,3 +264,16 @@ def test_a_learning_qp_that_also_sends_learns_from_its_own_sacks():
     b.take(of_kind(a.take([own]), codes.SACK))
     a.write(b"yours")
     assert {reply.ev for reply in b.take(writes(a.poll()))} == {own.ev}
+
+
+def test_a_dead_plane_sets_no_standard_for_the_shares_of_the_others():
+    policy = policy_of(Resilient, planes=3, evs=6)
+    policy.paths.set_ports(0b110, 0b111)
+    policy.choose_plane(0b111, 0)
+    for review, late_plane in enumerate([1, 2] * 4):
+        for plane in (1, 2):
+            for _ in range(20):
+                rtt = 9 * RTT if plane == late_plane else RTT
+                policy.on_ack(about(policy.paths.evs(plane)[0], rtt=rtt, now=2 * review * RTT))
+        assert policy.shares.limited != 0b110
+    assert policy.shares.limited

@@ -34,6 +34,7 @@ class Resilient(ProbingPolicy):
 
     def choose_plane(self, free: int, now: int) -> int:
         wanted = self.table.live_planes & self.paths.usable or self.paths.usable
+        self.shares.in_use = wanted
         wanted = wanted & ~self.shares.held_back() or wanted
         plane = arithmetic.next_plane(free & wanted, self.last_plane)
         if plane != codes.NONE:

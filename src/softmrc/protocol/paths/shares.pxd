@@ -7,6 +7,7 @@ cdef double _LEAST_SHARE, _CUT, _GROWTH, _WEIGHT
 @cython.final
 cdef class PlaneShares:
     cdef readonly int64_t limited
+    cdef public int64_t in_use
     cdef int _planes
     cdef int64_t _round_trip, _review_at, _sent, _sampled
     cdef double _total

@@ -11,12 +11,13 @@ _WEIGHT = 0.125
 class PlaneShares:
     """Every two round trips, a plane whose packets were much later than the best plane's loses share.
 
-    Shares are relative, with the largest always 1. So congestion on every plane at once, which is
-    the congestion controller's business, holds nothing back.
+    Shares are relative, with the largest among the planes in use always 1. So congestion on all
+    of those at once, which is the congestion controller's business, holds nothing back.
     """
 
     def __init__(self, planes: int, round_trip: int) -> None:
         self.limited = 0  # the mask of planes with less than a full share
+        self.in_use = arithmetic.bit(planes) - 1  # the mask of planes that are not dead
         self._planes = planes
         self._round_trip = round_trip
         self._review_at = 0
@@ -57,18 +58,20 @@ class PlaneShares:
                 best = min(best, self._rtts[plane])
         # In proportion to the best, because congestion on all the planes makes each one's delay noisy.
         too_late = best + max(best, self._round_trip) / 2
-        largest = 0.0
+        largest = _LEAST_SHARE
         for plane in range(self._planes):
             if self._sampled & arithmetic.bit(plane) and self._rtts[plane] > too_late:
                 self._shares[plane] = max(self._shares[plane] * _CUT, _LEAST_SHARE)
                 self._rtts[plane] = best  # a further cut needs new evidence
             else:
                 self._shares[plane] = min(self._shares[plane] + _GROWTH, 1.0)
-            largest = max(largest, self._shares[plane])
+            if self.in_use & arithmetic.bit(plane):
+                largest = max(largest, self._shares[plane])
         self.limited = self._sampled = 0
         self._total = 0.0
         for plane in range(self._planes):
-            self._shares[plane] /= largest
-            self._total += self._shares[plane]
+            self._shares[plane] = min(self._shares[plane] / largest, 1.0)
+            if self.in_use & arithmetic.bit(plane):
+                self._total += self._shares[plane]
             if self._shares[plane] < 1:
                 self.limited |= arithmetic.bit(plane)
