@@ -50,4 +50,9 @@ def device_options(
 ) -> "Options":
     from softmrc.device.options import resolve
 
-    return resolve(planes, host_file, faults or None, denylist, pcap, burst, flags=True)
+    options = resolve(planes, host_file, faults or None, denylist, pcap, burst, flags=True)
+    if options.host is not None:
+        from softmrc.device.carriers.raw_ports import check_ports
+
+        check_ports(options.host)
+    return options

@@ -132,7 +132,11 @@ class RawCarrier(Carrier):
 
     def unpack(self, datagram: Datagram) -> Packet | None:
         ip_at = _find_udp_carrier(datagram)
-        if ip_at == codes.NONE or not datagram.data.startswith(self._own[datagram.plane], ip_at + 24, datagram.end):
+        if ip_at == codes.NONE:
+            return None
+        if datagram.end < ip_at + _IPV6 + _UDP:
+            raise WireError("the frame ends within its headers")
+        if not datagram.data.startswith(self._own[datagram.plane], ip_at + 24, datagram.end):
             return None
         datagram.at = ip_at
         first_word = datagram.take(4)

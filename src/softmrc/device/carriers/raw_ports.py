@@ -12,7 +12,7 @@ from struct import pack, unpack_from
 from softmrc.device.carriers.raw_filter import StrangerFilter
 from softmrc.device.carriers.sockets import prepare
 from softmrc.errors import InputError
-from softmrc.fabric.hosts import HostPort
+from softmrc.fabric.hosts import Host, HostPort
 from softmrc.files import reason
 
 _ETHERTYPE_IPV6 = 0x86DD
@@ -22,19 +22,38 @@ _DISCARD_PORT = 9
 _NEIGHBOUR_TRIES = 10
 
 
+def check_ports(host: Host) -> None:
+    """Raise InputError now, and not once a peer has come, if this process cannot use them."""
+    with ExitStack() as closer:
+        trial = _open(closer)  # one for all, as the kernel takes milliseconds to close each
+        for port in host.ports:
+            _bind(trial, port, 0)
+
+
+def _open(closer: ExitStack) -> socket.socket:
+    if not hasattr(socket, "AF_PACKET"):
+        raise InputError("the carrier raw needs Linux; leave out the host file, to use UDP sockets")
+    try:
+        return prepare(closer.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_RAW)))
+    except PermissionError:
+        raise InputError("the carrier raw needs root or CAP_NET_RAW; without a host file, UDP needs none") from None
+    except OSError as error:
+        raise InputError(f"the carrier raw cannot open a packet socket: {reason(error)}") from None
+
+
+def _bind(opened: socket.socket, port: HostPort, protocol: int) -> None:
+    try:
+        opened.bind((port.interface, protocol))
+    except OSError as error:
+        raise InputError(f"cannot use the host file's interface {port.interface}: {reason(error)}") from None
+
+
 class RawPort:
     """One plane's interface. `closer` closes its socket."""
 
     def __init__(self, port: HostPort, closer: ExitStack) -> None:
-        if not hasattr(socket, "AF_PACKET"):
-            raise InputError("the carrier raw needs Linux; leave out the host file, to use UDP sockets")
-        try:
-            self.socket = prepare(closer.enter_context(socket.socket(socket.AF_PACKET, socket.SOCK_RAW)))
-            self.socket.bind((port.interface, _ETHERTYPE_IPV6))
-        except PermissionError:
-            raise InputError("the carrier raw needs root or CAP_NET_RAW; without a host file, UDP needs none") from None
-        except OSError as error:
-            raise InputError(f"cannot use the host file's interface {port.interface}: {reason(error)}") from None
+        self.socket = _open(closer)
+        _bind(self.socket, port, _ETHERTYPE_IPV6)
         self._name = port.interface.encode()
         self.strangers = StrangerFilter(self.socket)
         # Unlike fcntl's, this ioctl keeps the GIL. Beside a busy thread, each release costs 5 ms.
