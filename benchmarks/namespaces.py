@@ -80,12 +80,6 @@ class Hosts:
         for plane, rate in enumerate(megabits):
             self.near.run(f"tc qdisc add dev p{plane} root tbf rate {rate}mbit burst {rate * 250 + MTU} latency 10ms")
 
-    def police(self, megabits: list[int]) -> None:
-        """Each plane drops what is above its rate, with no queue to give warning."""
-        self._offload("off")
-        for plane, rate in enumerate(megabits):
-            self._drop(self.far, f'iifname "p{plane}" limit rate over {rate * 125_000} bytes/second')
-
     def _drop(self, host: Host, condition: str) -> None:
         host.run(f"nft 'add rule inet faults drops {condition} drop'")
 

@@ -86,3 +86,24 @@ def test_between_hosts_the_pmtu_fits_the_link_and_the_icrc_is_right_on_the_wire(
     assert filecmp.cmp(original, output, shallow=False)
     assert all(plane["bytes"] > 0 for plane in sent["planes"])
     assert (frame.icrc, frame.packet.payload_length, frame.ip.traffic_class) == ("ok", 1024, 2)
+
+
+def test_a_smaller_mtu_beyond_a_silent_router_is_found(namespace, start):
+    near, router, far = namespace(), namespace(), namespace()
+    for number, host in enumerate((near, far)):
+        router.run(f"""
+            ip link add to{number} mtu 9000 type veth peer name out mtu 9000 netns {host.name}
+            ip address add 10.9.{number}.1/24 dev to{number}; ip link set to{number} up
+        """)
+        host.run(
+            f"ip address add 10.9.{number}.2/24 dev out; ip link set out up; ip route add default via 10.9.{number}.1"
+        )
+    router.run("""
+        echo 1 > /proc/sys/net/ipv4/ip_forward
+        nft add table inet narrow
+        nft add chain inet narrow drops '{ type filter hook forward priority 0; }'
+        nft add rule inet narrow drops meta l4proto udp meta length gt 2500 drop
+    """)
+    server = start("perf", "write-bw", "--bind_source_ip", "10.9.1.2", prefix=far.prefix)
+    assert summary(start("perf", "write-bw", "10.9.1.2", "-n", 20, prefix=near.prefix))["test_info"]["Mtu"] == 2048
+    summary(server)

@@ -51,9 +51,10 @@ class Devices(ExitStack):
     def end(self, size=1 << 20, **options):
         return End(self.enter_context(verbs.Device(**options)), size)
 
-    def pair(self, size=1 << 20, faults=None, attributes=None, far_attributes=None, **options):
-        """The faults are the near end's."""
-        return join(self.end(size, faults=faults, **options), self.end(size, **options), attributes, far_attributes)
+    def pair(self, size=1 << 20, faults=None, pcap=None, attributes=None, far_attributes=None, **options):
+        """The faults and the capture are the near end's."""
+        far = self.end(size, **options)  # first, so that it has RoCE's own port if that is free
+        return join(self.end(size, faults=faults, pcap=pcap, **options), far, attributes, far_attributes)
 
 
 class FakeClock:

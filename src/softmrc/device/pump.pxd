@@ -42,8 +42,11 @@ cdef class Pump:
     cdef _take(self, Datagram datagram)
     cdef Packet _unpack(self, Datagram datagram, PlaneCounts counts)
     cdef _note_data(self)
-    @cython.locals(acks=dict, packet=Packet, peer=int64_t)
+    @cython.locals(packet=Packet, peer=int64_t, qp=object)
     cdef _send_control(self)
     @cython.locals(datagram=Datagram, counts=PlaneCounts)
     cdef _send(self, Packet packet)
     cdef _flush(self)
+
+@cython.locals(covered=int64_t)
+cdef bint _adds_nothing(Packet sack, int64_t later_cack) except -1

@@ -143,16 +143,28 @@ class Pump:
             self._injector.start(self.host_time)
 
     def _send_control(self) -> None:
-        """Transport ACKs are cumulative, so only each QP's last one goes."""
-        acks: dict[int, Packet] | None = None
+        """A reply costs about as much as a packet of data, so one that a later one makes needless does not go."""
+        if self.endpoint.outbox.control.head is None:
+            return
+        replies = []
         while (packet := self.endpoint.poll_control(self.now)) is not None:
-            if packet.opcode != codes.ACK:
-                self._send(packet)
-                continue
-            acks = acks or {}
+            replies.append(packet)
+        needed = []
+        acked: set[int] = set()
+        sacked: dict[int, int] = {}  # each QP's last cumulative PSN
+        for packet in reversed(replies):
             peer = packet.destination
-            acks[peer << 24 | packet.dqp] = packet
-        for packet in acks.values() if acks else ():
+            qp = peer << 24 | packet.dqp
+            if packet.opcode == codes.ACK:
+                if qp in acked:
+                    continue
+                acked.add(qp)
+            elif packet.opcode == codes.SACK and not packet.pr:
+                if qp in sacked and _adds_nothing(packet, sacked[qp]):
+                    continue
+                sacked.setdefault(qp, packet.cack_psn)
+            needed.append(packet)
+        for packet in reversed(needed):
             self._send(packet)
 
     def _send(self, packet: Packet) -> None:
@@ -170,3 +182,9 @@ class Pump:
     def _flush(self) -> None:
         self._link.flush(self.host_time)
         self._blanks_used = 0
+
+
+def _adds_nothing(sack: Packet, later_cack: int) -> bool:
+    """Whether all that a SACK says is that packets arrived which a later one covers."""
+    covered = arithmetic.unwrap(later_cack, sack.cack_psn) - sack.cack_psn - sack.sack_offset + 1  # bits of its bitmap
+    return sack.m == 0 and not sack.rtx and covered > 0 and (covered >= 64 or sack.sack_bitmap >> covered == 0)

@@ -22,7 +22,7 @@ class Status(Enum):
     PEER_CLOSED = "the peer closed the connection, or its process ended"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Completion:
     """The end of a posted write or, with `received` set, of a posted receive."""
 

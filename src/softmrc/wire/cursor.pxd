@@ -1,10 +1,18 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 
+@cython.final
+cdef class Span:
+    cdef object _whole, _part
+    cdef Py_ssize_t _start, _end
+
+    cdef of(self, Py_ssize_t start, Py_ssize_t end)
+
 cdef class Cursor:
     cdef readonly bytearray data
     cdef readonly object view
     cdef public Py_ssize_t at, end
+    cdef Span _payload, _covered
 
     @cython.final
     @cython.locals(place=int)
@@ -13,6 +21,8 @@ cdef class Cursor:
     cdef put_zeros(self, Py_ssize_t size)
     @cython.final
     cdef put_bytes(self, source)
+    @cython.final
+    cdef covered(self, Py_ssize_t start, Py_ssize_t end)
     @cython.final
     @cython.locals(place=Py_ssize_t, value=uint64_t)
     cdef uint64_t take(self, int size) except? 0xFFFFFFFFFFFFFFFF

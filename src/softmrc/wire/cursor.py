@@ -1,6 +1,19 @@
 """Big-endian fields, written to and read from a buffer in turn."""
 
 
+class Span:
+    """Keeps the last slice that it made. Packet after packet needs the same one, which costs more than its copy."""
+
+    def __init__(self, whole: memoryview) -> None:
+        self._whole = self._part = whole
+        self._start = self._end = -1
+
+    def of(self, start: int, end: int) -> memoryview:
+        if start != self._start or end != self._end:
+            self._part, self._start, self._end = self._whole[start:end], start, end
+        return self._part
+
+
 class Cursor:
     """`at` moves on past each field. From `end` on, the bytes read as zero."""
 
@@ -9,11 +22,13 @@ class Cursor:
         self.view = memoryview(data)
         self.at = 0
         self.end = len(data)
+        self._payload, self._covered = Span(self.view), Span(self.view)
 
     def put(self, size: int, value: int) -> None:
+        data, at = self.data, self.at
         for place in range(size):
-            self.data[self.at + place] = (value >> 8 * (size - 1 - place)) & 0xFF
-        self.at += size
+            data[at + place] = (value >> 8 * (size - 1 - place)) & 0xFF
+        self.at = at + size
 
     def put_zeros(self, size: int) -> None:
         if size > 0:
@@ -21,8 +36,12 @@ class Cursor:
 
     def put_bytes(self, source: bytes | memoryview) -> None:
         end = self.at + len(source)
-        self.view[self.at : end] = source
+        self._payload.of(self.at, end)[:] = source
         self.at = end
+
+    def covered(self, start: int, end: int) -> memoryview:
+        """The bytes for a checksum."""
+        return self._covered.of(start, end)
 
     def take(self, size: int) -> int:
         value = 0

@@ -21,6 +21,6 @@ def start(ip_header: bytes | memoryview, udp_header: bytes | memoryview) -> int:
 def finish(state: int, cursor: Cursor, bth: int, end: int) -> int:
     """Given where the BTH starts and the pad ends. Its bytes are in the order in which they are sent."""
     reserved, cursor.data[bth + 4] = cursor.data[bth + 4], 0xFF
-    crc = crc32(cursor.view[bth:end], state)
+    crc = crc32(cursor.covered(bth, end), state)
     cursor.data[bth + 4] = reserved
     return (crc & 0xFF) << 24 | (crc & 0xFF00) << 8 | (crc >> 8) & 0xFF00 | crc >> 24

@@ -14,7 +14,7 @@ from softmrc.units import MILLISECOND, SECOND
 _LEAST_ROUND_TRIP = MILLISECOND
 _TIMEOUT_IN_ROUND_TRIPS = 32
 _RESENDS_PER_TIMEOUT = 12
-_SACK_PACKETS = 12  # a SACK costs a host about as much as a packet of data
+_SACK_PACKETS = 32  # a SACK costs a host about as much as a packet of data
 _LINKS_ON_A_PATH = 4
 # No window need be larger than this rate times the round trip.
 _HOST_BYTE_RATE = 1.5e9 / SECOND

@@ -24,5 +24,6 @@ cdef class ResilientOnHost(Resilient):
     cpdef on_loss(self, Feedback feedback)
     @cython.locals(chosen=int, plane=int, least=double, load=double)
     cdef int _take_emptiest(self, int64_t planes, int64_t now) except? -2
+    @cython.locals(oldest=int64_t)
     cdef _settle(self, int plane, int64_t sent_at, bint in_time)
     cdef _forgive(self, int plane, int64_t now)

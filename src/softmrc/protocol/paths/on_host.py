@@ -89,11 +89,14 @@ class ResilientOnHost(Resilient):
     def _settle(self, plane: int, sent_at: int, in_time: bool) -> None:
         """One packet has left the plane. So have all before it, though nobody tells of a resend's arrival."""
         times = self._outstanding[plane]
-        while times and times[0] < sent_at:
-            times.popleft()
-        if times and sent_at in (times[0], codes.NONE):
-            times.popleft()
-        self._counts[plane] = len(times)
+        while self._counts[plane]:
+            oldest = times.popleft()
+            if oldest > sent_at != codes.NONE:
+                times.appendleft(oldest)
+                break
+            self._counts[plane] -= 1
+            if oldest >= sent_at:
+                break
         self._weights[plane] = min(max(self._weights[plane] * (_GROWTH if in_time else _CUT), _LEAST_WEIGHT), 1.0)
 
     def _forgive(self, plane: int, now: int) -> None:
