@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: build demo test bench lint clean
+.PHONY: build demo test bench fuzz asan lint clean
 
 # Always rebuilds what changed: a stale extension would shadow an edited .py file.
 build: .venv/installed
@@ -28,6 +28,13 @@ test: build lint
 
 bench: build
 	@$(BIN)/python benchmarks/versus_htsim.py $(CASES)
+
+fuzz: build
+	$(BIN)/pip install -q --disable-pip-version-check atheris
+	$(BIN)/python fuzz/run.py $(FUZZ)
+
+asan: .venv/installed
+	fuzz/asan.sh $(TESTS)
 
 lint: build .venv/mpi
 	$(BIN)/ruff check .

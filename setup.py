@@ -16,7 +16,7 @@ GENERATED = Path("build/cython")
 # Their .pxd files hold constants and builtins, which are inlined into the modules that use them.
 DECLARATIONS_ONLY = {"codes", "frames", "hints", "images", "pages"}
 # Fused multiply-add would round differently from the interpreter, and change results.
-FLAGS = ["-O2", "-g0", "-ffp-contract=off", "-fno-plt"]
+FLAGS = ["-O2", "-g0", "-ffp-contract=off", "-fno-plt", *os.environ.get("SOFTMRC_CFLAGS", "").split()]
 CORES = os.cpu_count() or 1
 
 DIRECTIVES = {
