@@ -17,12 +17,12 @@ from softmrc.errors import InputError
 
 _CHUNK = 1 << 20
 _LONGEST_LINE = 4_000_000
-_LARGEST_WHOLE = 256 << 20
 _LARGEST_STREAMED = 32 << 30
 _FREELY_UNPACKED = 16 << 20
 _MOST_EXPANSION = 200
 _LONGEST_QUOTE = 60
 _LONG_WORD = re.compile(r"\S{100,}")
+_GZIP = b"\x1f\x8b"
 _AS_WINDOWS = "softmrc-cp1252"
 
 
@@ -47,12 +47,14 @@ def _shortened(word: re.Match[str]) -> str:
     return f"{word[0][:_LONGEST_QUOTE]}...{word[0][-2:]}"
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, largest: int) -> str:
     """A text file's content, however an editor saved it, with plain line ends and spaces."""
     with _opened(path) as file:
-        data = file.read(_LARGEST_WHOLE + 1)
-    if len(data) > _LARGEST_WHOLE:
-        raise InputError(f"{path} is too large: a file of this kind has at most {_LARGEST_WHOLE >> 20} MiB")
+        data = file.read(largest + 1)
+    if len(data) > largest:
+        raise InputError(f"{path} is too large: a file of this kind has at most {largest >> 20} MiB")
+    if data.startswith(_GZIP):
+        raise InputError(f"{path}, line 1: this is gzipped, and a file of this kind must be plain text; gunzip it")
     return "".join(_decoded(path, [data]))
 
 
@@ -67,6 +69,10 @@ def chunks(path: Path) -> Iterator[bytes]:
 
 def first_chunk(path: Path) -> bytes:
     return next(_pieces(path), b"")
+
+
+def opens_with(path: Path, text: str) -> bool:
+    return (opening_text(path) or "").startswith(text)
 
 
 def opening_text(path: Path) -> str | None:
@@ -115,20 +121,21 @@ def _is_gzipped(path: Path) -> bool:
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise InputError(f"{path} is a pipe or a device, and it must be read more than once; save it as a file")
     with _opened(path) as file:
-        return file.read(2) == b"\x1f\x8b"
+        return file.read(2) == _GZIP
 
 
 def _pieces(path: Path) -> Iterator[bytes]:
-    is_gzipped, size = _is_gzipped(path), 0
+    is_gzipped, size, line = _is_gzipped(path), 0, 1
     with _opened(path) as file:
         stream = gzip.GzipFile(fileobj=file) if is_gzipped else file
         try:
             while piece := stream.read(_CHUNK):
                 size += len(piece)
                 if size > _FREELY_UNPACKED + _MOST_EXPANSION * file.tell():
-                    raise InputError(
-                        f"{path} unpacks to more than {_MOST_EXPANSION} times its size; if it should, gunzip it"
-                    )
+                    place = f"offset {size}" if 0 in piece else f"line {line}"
+                    problem = f"by here it unpacks to more than {_MOST_EXPANSION} times its size"
+                    raise InputError(f"{path}, {place}: {problem}; if it should, gunzip it")
+                line += piece.count(b"\n") if is_gzipped else 0
                 if max(size, os.fstat(file.fileno()).st_size) > _LARGEST_STREAMED:
                     raise InputError(f"{path} is too large: a file holds at most {_LARGEST_STREAMED >> 30} GiB")
                 yield piece

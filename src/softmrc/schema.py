@@ -89,6 +89,10 @@ def _sentence(problem: ErrorDetails, tags: tuple[str, ...]) -> str:
         text = f"must be {_EXPECTED[kind]}, not {shown}"
     elif kind in ("too_short", "string_too_short"):
         text = "must not be empty"
+    elif kind == "too_long":
+        text = f"there may be at most {context['max_length']:,} of them"
+    elif kind == "string_too_long":
+        text = f"must have at most {context['max_length']:,} characters"
     else:
         text = problem["msg"]
     key = ".".join(str(part) for part in location)

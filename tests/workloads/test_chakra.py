@@ -161,7 +161,21 @@ def test_a_file_cut_short_anywhere_is_refused(tmp_path):
             reading(first)
 
 
-@pytest.mark.parametrize("text", ["[" * 100_000, '{"1": [0, 0]}', '{"1": [0,', "[]"], ids=range(4))
+@pytest.mark.parametrize("text", ['{"1": [0, 1.5]}', '{"1": [0, 0]}', '{"1": [0,', "[]"], ids=range(4))
 def test_a_bad_file_of_groups_is_refused(tmp_path, saved, text):
     with pytest.raises(InputError, match="expected an object like"):
         reading(chakra(tmp_path, [[]]), groups=str(saved(text)))
+
+
+@pytest.mark.parametrize("first", [0, 5])
+def test_a_trace_with_no_metadata_does_not_lose_its_first_node(saved, first):
+    message = traces.collective(first, traces.ALL_REDUCE, 100)
+    with pytest.raises(InputError, match="offset 0: expected Chakra's metadata, not a node"):
+        reading(saved(traces.varint(len(message)) + message, "trace.0.et"))
+
+
+def test_a_group_that_claims_a_vast_size_costs_nothing(tmp_path):
+    listed = ", ".join(f'{{"pg_name": "{name}", "ranks": [], "group_size": {10**30}}}' for name in range(1, 2000))
+    metadata = traces.node(0, traces.METADATA, extra=traces.field(8, traces.field(1, f"['[{listed}]']")))
+    with pytest.raises(InputError, match="rank 2's file is missing"):
+        reading(traces.chakra(tmp_path, [[metadata, traces.collective(1, traces.ALL_REDUCE, 8, pg_name="7")]] * 2))

@@ -138,3 +138,15 @@ def test_workers_and_the_saved_scenario_give_the_same_digest(saved, tmp_path):
     for original in [each for each in tmp_path.iterdir() if each.is_file()]:
         original.unlink()
     assert shared["digest"] == simulate(Scenario.load(tmp_path / "moved/scenario.toml")).digest
+
+
+def test_the_keywords_of_a_scenario_may_be_in_any_case(saved):
+    text = (
+        '[fabric]\npreset = "cluster-d"\n[transport]\nkind = "roce"\nrouting = "adaptive"\ncongestion = "dcqcn"\n'
+        'congestion_options = {profile = "paper"}\n[[jobs]]\npattern = "all-reduce"\nalgorithm = "ring"\nsize = 1\n'
+        '[[jobs]]\npattern = "training"\nmodel = "small-moe"\n[[faults]]\ntarget = "*"\nkind = "down"\n'
+    ).replace('"*"', "'plane0'")
+    assert Scenario.load(saved(re.sub('".*?"', lambda word: word[0].upper(), text))) == Scenario.load(saved(text))
+    own = {"paths": "Mine:Policy", "congestion": "NSCC", "congestion_options": {"profile": "Mine"}}
+    transport = Scenario.from_dict({"fabric": {"gpus": 2}, "transport": own}).transport
+    assert transport.model_dump(include=set(own)) == own | {"congestion": "nscc"}

@@ -36,8 +36,9 @@ def flows_of(path, **job):
         "job,src,dst,size,size class,start_us,time_us\nx,0,1,1500000,big,10.5,9\nx,2,3,4096,small,0.0,9\n",
         "2024\nsrc|dst|size|start in microseconds\n0|1|1'500'000|10.5\n2|3|4_096|0\n",
         "id,src,dst,size,start\n,-,-,kB,[us]\n#1,0,1,1500,10.5\n# 1,5,5,5,5\n#2,2,3,4.0960,0\n",
+        "src,dst,size,start\n-,-,-,-\n0,1,1500000,10.5us\n2,3,4096,0\n",
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_table_reads_the_same_however_it_is_laid_out(saved, text):
     assert flows_of(saved(text)) == flows_of(saved(text.encode("cp1252"))) == FLOWS

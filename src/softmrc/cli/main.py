@@ -10,6 +10,7 @@ from softmrc.cli import compare, decode, demo, example, lab, perf, plan, reprodu
 from softmrc.cli.map import map_fabric
 from softmrc.cli.output import print_error
 from softmrc.errors import InputError, RunError
+from softmrc.files import reason
 from softmrc.interpreted import engine_mode
 from softmrc.sim import mpi
 from softmrc.version import VERSION
@@ -63,6 +64,11 @@ def main() -> None:
         if isinstance(error, RunError) or mpi.is_spokesman():
             print_error(str(error))
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except OSError as error:  # even asking whether a file exists can fail
+        if error.filename is None:
+            raise
+        print_error(f"cannot use {error.filename}: {reason(error)}")
+        sys.exit(2)
     except MemoryError:
         print_error("this machine ran out of memory; try fewer GPUs or flows")
         sys.exit(1)

@@ -8,6 +8,8 @@ import typer
 if TYPE_CHECKING:
     from rich.console import Console
 
+_LONGEST_ERROR = 2000
+
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
 SetFlags = Annotated[
     list[str] | None,
@@ -29,6 +31,8 @@ def print_message(text: str, style: str = "") -> None:
 
 def print_error(text: str) -> None:
     for line in text.splitlines():
+        if len(line) > _LONGEST_ERROR:  # as it quotes something endless
+            line = f"{line[: _LONGEST_ERROR // 2]} ... {line[-_LONGEST_ERROR // 2 :]}"
         print_message(f"error: {line}", "red")
 
 

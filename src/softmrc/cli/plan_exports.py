@@ -17,7 +17,7 @@ from softmrc.fabric.export.scenario import fabric_of
 from softmrc.fabric.export.settings import Configurer, Queues
 from softmrc.fabric.export.wiring import Cable, Wiring
 from softmrc.fabric.table import Fabric
-from softmrc.files import make_directory, read_text, write_text
+from softmrc.files import make_directory, opens_with, write_text
 from softmrc.sim.design import ETHERNET_FRAMING
 from softmrc.sim.mrc.design import MrcDesign
 from softmrc.sim.scenario import Scenario
@@ -96,7 +96,7 @@ def _scenario_text(outcome: Outcome) -> str:
 
 
 def _file_step(path: Path, our_opening: str, write: Callable[[Path], None]) -> Callable[[], str]:
-    if path.exists() and not read_text(path).startswith(our_opening):
+    if path.exists() and not opens_with(path, our_opening):
         raise InputError(f"--out would overwrite your own {path}; choose another directory")
 
     def step() -> str:

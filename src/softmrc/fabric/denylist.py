@@ -11,6 +11,7 @@ from softmrc.fabric.topology import Device, Link, Topology
 from softmrc.files import statements, write_text
 
 FORMAT = 1
+_MOST_ENTRIES = 250_000
 _FORMAT_LINE = re.compile(r"format *[=:]? *(\d{1,9})", re.IGNORECASE)
 
 
@@ -36,7 +37,7 @@ class Denylist:
 
 def load_denylist(path: Path, topology: Topology | None = None) -> Denylist:
     """With a `topology`, a target that matches nothing in it is refused."""
-    targets = []
+    targets: list[Target] = []
     for number, words in statements(path):
         line, at = " ".join(words), f"{path}, line {number}"
         if match := _FORMAT_LINE.fullmatch(line):
@@ -46,6 +47,8 @@ def load_denylist(path: Path, topology: Topology | None = None) -> Denylist:
                 )
             continue
         for name in re.sub(r" ?([/:]) ?", r"\1", line).replace(",", " ").replace(";", " ").split():
+            if len(targets) == _MOST_ENTRIES:
+                raise InputError(f"{at}: a denylist has at most {_MOST_ENTRIES:,} entries; deny switches or planes")
             targets.append(_parse(name.strip("\"'“”"), topology, at))
     return Denylist(targets)
 

@@ -9,6 +9,7 @@ from softmrc.fabric.faults import Fault
 from softmrc.fabric.targets import Target
 from softmrc.protocol.codes import NEVER
 from softmrc.schema import KeyProblem, Table, Time
+from softmrc.units import MICROSECOND
 
 
 class FaultTable(Table):
@@ -57,6 +58,8 @@ class FaultTable(Table):
         for key in ("duration", "down_for", "period"):
             if getattr(self, key) == 0:
                 raise KeyProblem(key, "must be longer than 0")
+        if self.period and self.period < MICROSECOND:
+            raise KeyProblem("period", "must be at least 1us")
         if self.down_for and self.period and self.down_for >= self.period:
             raise KeyProblem("down_for", "must be shorter than period, or the link never comes back")
         if self.kind == "reboot" and self.down_for and self.duration and self.down_for > self.duration:

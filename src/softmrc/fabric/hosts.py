@@ -1,6 +1,5 @@
 """What one NIC needs to know of an SRv6 fabric: the file of the `hosts` export. docs/planning.md describes it."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,12 +9,12 @@ from typing import Annotated, Any, Literal, Self, overload
 
 from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, ValidationError, model_validator
 
-from softmrc.errors import InputError, NewerFormatError
+from softmrc.documents import load_json, refuse_newer
+from softmrc.errors import InputError
 from softmrc.fabric import addressing
 from softmrc.fabric.addressing import Addressing, address_text
 from softmrc.fabric.table import Fabric
 from softmrc.fabric.topology import GPU, Device, Link, Topology
-from softmrc.files import read_text
 from softmrc.schema import KeyProblem, Table, Time, explain
 from softmrc.units import SECOND
 
@@ -196,15 +195,10 @@ def host_text(host: Host) -> str:
 
 def load_host(path: Path) -> Host:
     advice = "`mrc plan --export hosts` writes such files"
-    text = read_text(path)
-    try:
-        data = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}. {advice}") from None
+    data = load_json(path, advice)
     if not isinstance(data, dict) or "format" not in data:
         raise InputError(f"{path} does not describe a NIC; {advice}")
-    if isinstance(data["format"], int) and data["format"] > FORMAT:
-        raise NewerFormatError(f"{path} is format {data['format']}, and this softmrc reads up to {FORMAT}; upgrade it")
+    refuse_newer(data, FORMAT, f"{path}: ")
     try:
         return Host.model_validate(data)
     except ValidationError as error:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from softmrc.errors import InputError
 from softmrc.fabric.topology import GPU, Device, Topology
 from softmrc.mapper.localiser import Suspect, localise
 from softmrc.mapper.probes import Count, Loop, Prober
@@ -11,6 +12,7 @@ from softmrc.mapper.probes import Count, Loop, Prober
 PROBES = 1000
 _MORE_PROBES = 5  # times as many, to measure a plane that lost some
 _LOOPS_AT_ONCE = 100_000
+_MOST_LINKS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ def survey(
     """
     tiers = range(GPU, topology.tiers - 1)
     links = sum(topology.count(tier) * len(topology.above(Device(tier, 0))) for tier in tiers)
+    if links > _MOST_LINKS:
+        raise InputError(f"fabric: a plane has {links:,} links, and at most {_MOST_LINKS:,} can be mapped; lower gpus")
     at_once = max(_LOOPS_AT_ONCE // links, 1)
     suspects, sent, returned = [], 0, 0
     for first in range(0, topology.planes, at_once):

@@ -24,7 +24,7 @@ class Setting(NamedTuple):
 
 
 class JobTable(Table):
-    name: str = Field(min_length=1)
+    name: str = Field(min_length=1, max_length=1000)
     pattern: str
     gpus: str | None = None
 
@@ -38,6 +38,10 @@ class JobTable(Table):
             return gpu_lists.expand(self.gpus, fabric_gpus)
         except ValueError as error:
             raise KeyProblem("gpus", str(error)) from None
+
+    def count(self, fabric_gpus: int) -> int:
+        """Of its members, without listing them."""
+        return fabric_gpus if self.gpus is None else sum(map(len, gpu_lists.parse_ranges(self.gpus)))
 
     def filled(self, fabric_gpus: int) -> Self:
         """With its defaults filled in."""

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from pydantic import ValidationInfo
 
+from softmrc.files import quoted, reason
+
 
 @dataclass(frozen=True)
 class Locations:
@@ -20,8 +22,14 @@ class Locations:
 
     def find(self, name: str, value: str) -> Path:
         """The file `name`, which is all or part of the key's `value`."""
-        path = Path(name).expanduser()
-        return (path if value in self.typed and path.exists() else self.directory / path).resolve()
+        try:
+            path = Path(name).expanduser()
+            path = (path if value in self.typed and path.exists() else self.directory / path).resolve()
+            path.exists()  # which raises for a name that is too long, or in a directory that is closed to us
+        except (OSError, RuntimeError, ValueError) as error:
+            cause = reason(error) if isinstance(error, OSError) else str(error).lower().rstrip(".")
+            raise ValueError(f"cannot read {quoted(name)}: {cause}") from None
+        return path
 
     def find_class(self, value: str) -> str:
         source, _, class_name = value.rpartition(":")

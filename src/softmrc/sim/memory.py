@@ -39,6 +39,13 @@ class Need:
         return processes_here * (self.shared // processes + self.each)
 
 
+def least(design: Design) -> Need:
+    """Known before the workloads are made, which for a million GPUs takes a while."""
+    jobs = (job for job in design.scenario.jobs if job.pattern not in ("flows", "file", "poisson"))
+    counts = [job.count(design.topology.gpus) for job in jobs]
+    return Need(max(counts, default=0) * _NIC + sum(counts) * _RUNNING_FLOW, 0)
+
+
 def estimate(design: Design, workloads: Collection[Workload]) -> Need:
     """On the low side: it counts only the flows that start together, and hardly any queues."""
     topology, transport = design.topology, design.scenario.transport

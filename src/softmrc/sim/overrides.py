@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any
 
+from softmrc.documents import MOST_NESTING, excess
 from softmrc.errors import InputError
+from softmrc.files import quoted
 
 _LISTS = ("jobs", "faults", "flows")
 
@@ -24,6 +26,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 def parse_value(text: str) -> Any:
     """One that is not valid TOML is a string."""
+    if found := excess(text):
+        raise InputError(f"the value {quoted(text)}: {found[1]}")
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
@@ -35,6 +39,8 @@ def with_overrides(table: Mapping[str, Any], overrides: Mapping[str, Any]) -> di
     result = deepcopy(dict(table))
     for key, value in overrides.items():
         *parents, last = key.split(".")
+        if len(parents) >= MOST_NESTING:
+            raise InputError(f"cannot set {quoted(key)}: a key has at most {MOST_NESTING} parts")
         container: Any = result
         for part in parents:
             container = container[_slot(container, part, key)]
@@ -49,7 +55,7 @@ def _slot(container: Any, part: str, key: str) -> str | int:
         return part
     if not isinstance(container, list):
         raise InputError(f"cannot set {key}: what comes before '{part}' is a value, and has no keys")
-    if not (part.isdecimal() and int(part) <= len(container)):
+    if not (part.isdecimal() and len(part) < 20 and int(part) <= len(container)):
         existing = f"a number from 0 to {len(container) - 1}, or " if container else ""
         raise InputError(f"cannot set {key}: in place of '{part}', write {existing}{len(container)} to add one")
     if int(part) == len(container):

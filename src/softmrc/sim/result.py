@@ -1,6 +1,5 @@
 """A run's result, as result.json holds it. docs/results.md describes each key."""
 
-import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,11 +7,12 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from softmrc.errors import InputError, NewerFormatError
-from softmrc.files import read_text
+from softmrc.documents import load_json, refuse_newer
+from softmrc.errors import InputError
 from softmrc.schema import explain
 
 FORMAT = 1
+_LARGEST_FILE = 256 << 20  # which lists a million unfinished flows
 
 
 class _Record(BaseModel):
@@ -159,14 +159,8 @@ class Result(_Record):
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
         """Read a result.json."""
-        try:
-            data = json.loads(read_text(Path(path)))
-        except json.JSONDecodeError as error:
-            raise InputError(f"{path} is not valid JSON: {error}") from None
-        if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
-            raise NewerFormatError(
-                f"{path} is format {data['format']}, and this softmrc reads up to {FORMAT}; upgrade it"
-            )
+        data = load_json(Path(path), "expected the result.json of mrc sim --out", _LARGEST_FILE)
+        refuse_newer(data, FORMAT, f"{path}: ")
         try:
             return cls.model_validate(data)
         except ValidationError as error:

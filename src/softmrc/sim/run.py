@@ -118,11 +118,13 @@ def _without_places(scenario: Scenario) -> str:
 
 
 def _prepare(design: Design, team: Team | None, watch: Watch) -> Partition:
+    processes = (team.neighbours, team.size) if team else (1, 1)
+    memory.check(memory.least(design), *processes)
     workloads = design.workloads()
     if watch.understood is not None and watch.runs_done == 0:
         watch.understood(Inspection.of(design, workloads))
     need = memory.estimate(design, workloads)
-    memory.check(need, *((team.neighbours, team.size) if team else (1, 1)))
+    memory.check(need, *processes)
     if watch.admit is not None:
         watch.admit(need.on_machine(1, 1))
     return Partition(design, workloads, team, watch)

@@ -5,7 +5,7 @@ from pathlib import Path
 import tomli_w
 
 from softmrc.errors import InputError
-from softmrc.files import copy_file, read_text, write_text
+from softmrc.files import copy_file, opens_with, write_text
 from softmrc.sim.file_jobs import files_of
 from softmrc.sim.scenario import Scenario
 from softmrc.workloads.readers.chakra_files import siblings
@@ -15,7 +15,7 @@ _HEADING = "# Written by mrc sim, with every default filled in.\n"
 
 def refuse_to_overwrite(directory: Path) -> None:
     path = directory / "scenario.toml"
-    if path.exists() and not read_text(path).startswith(_HEADING):
+    if path.exists() and not opens_with(path, _HEADING):
         raise InputError(f"--out would overwrite your own {path}; choose another directory")
 
 

@@ -1,18 +1,17 @@
 """The scenario file. docs/scenario.md describes each key."""
 
 import os
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
+from softmrc.documents import load_toml, refuse_newer
 from softmrc.errors import InputError
 from softmrc.fabric.fault_table import FaultTable
 from softmrc.fabric.table import Fabric
 from softmrc.fabric.targets import Target
-from softmrc.files import read_text
 from softmrc.schema import KeyProblem, Table, explain
 from softmrc.sim.jobs import PATTERNS, Job
 from softmrc.sim.locations import Locations
@@ -20,6 +19,16 @@ from softmrc.sim.overrides import with_overrides
 from softmrc.sim.transport_table import Transport
 
 FORMAT = 1
+_MOST_TABLES = 10_000
+_MOST_MEMBERS = 1 << 24
+# The keys whose values are words of ours, by their tables
+_KEYWORDS = {
+    "fabric": ("preset",),
+    "transport": ("kind", "routing", "paths", "congestion"),
+    "congestion_options": ("profile",),
+    "jobs": ("pattern", "algorithm", "model"),
+    "faults": ("kind",),
+}
 
 
 class Scenario(Table):
@@ -34,17 +43,14 @@ class Scenario(Table):
     seed: int = Field(1, ge=0, lt=2**63)
     fabric: Fabric
     transport: Transport = Field(default_factory=Transport)
-    jobs: list[Job] = Field(default_factory=list)
-    faults: list[FaultTable] = Field(default_factory=list)
+    jobs: list[Job] = Field(default_factory=list, max_length=_MOST_TABLES)
+    faults: list[FaultTable] = Field(default_factory=list, max_length=_MOST_TABLES)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Self:
         """Read a scenario file. `overrides` has dotted keys, as `--set` does."""
         path = Path(path)
-        try:
-            table = tomllib.loads(read_text(path))
-        except tomllib.TOMLDecodeError as error:
-            raise InputError(f"{path} is not valid TOML: {error}. {_advice(path)}") from None
+        table = load_toml(path, _advice(path))
         return cls._validate(table, overrides or {}, path.parent, f"{path}: ")
 
     @classmethod
@@ -55,10 +61,8 @@ class Scenario(Table):
     @classmethod
     def _validate(cls, table: Mapping[str, Any], overrides: Mapping[str, Any], directory: Path, at: str) -> Self:
         data = with_overrides(table, overrides)
-        if isinstance(data.get("format"), int) and data["format"] > FORMAT:
-            raise InputError(
-                f"{at}format: this is format {data['format']}, and this softmrc reads up to {FORMAT}; upgrade it"
-            )
+        refuse_newer(data, FORMAT, at)
+        _lower_keywords(data)
         data.setdefault("fabric", {})
         for number, job in enumerate(data["jobs"] if isinstance(data.get("jobs"), list) else ()):
             if isinstance(job, dict):
@@ -73,6 +77,8 @@ class Scenario(Table):
         for key in ("buffer", "pause_at") if self.transport.kind == "mrc" else ():
             if getattr(self.fabric, key) is not None:
                 raise KeyProblem(f"fabric.{key}", 'is for transport.kind = "roce"; under MRC, set fabric.queue')
+        if sum(min(job.count(self.fabric.gpus), self.fabric.gpus) for job in self.jobs) > _MOST_MEMBERS:
+            raise KeyProblem("jobs", f"their GPUs add up to more than {_MOST_MEMBERS:,}; give each job its own gpus")
         names: set[str] = set()
         for number, job in enumerate(self.jobs):
             if job.name in names:
@@ -88,6 +94,19 @@ class Scenario(Table):
             except ValueError as error:
                 raise KeyProblem(f"faults.{number}.target", f"'{fault.target}' matches nothing; {error}") from None
         return self
+
+
+def _lower_keywords(data: dict[str, Any]) -> None:
+    """The name of a user's class or file keeps its case, as do the options of that class."""
+    for name in _KEYWORDS.keys() & data.keys():
+        for table in data[name] if isinstance(data[name], list) else [data[name]]:
+            if not isinstance(table, dict):
+                continue
+            for key in _KEYWORDS[name]:
+                if isinstance(word := table.get(key), str) and word.replace("-", "").isalnum():
+                    table[key] = word.lower()
+            if name == "transport" and table.get("kind") == "roce":
+                _lower_keywords(table)
 
 
 def _advice(path: Path) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
-from itertools import product
+from itertools import islice, product
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -44,7 +44,9 @@ def parse_variations(texts: Iterable[str]) -> dict[str, list[Any]]:
             raise InputError(f"--vary {text}: write KEY=V1,V2..., like --vary seed=1,2,3")
         if key in varied:
             raise InputError(f"--vary {key} is given twice; list all its values at once, with commas between them")
-        values = [value for item in _split(listed) for value in _expand(key, item.strip())]
+        values = list(islice((value for item in _split(listed) for value in _expand(key, item.strip())), MOST_RUNS + 1))
+        if len(values) > MOST_RUNS:
+            raise InputError(f"--vary {key}: a sweep has at most {MOST_RUNS:,} runs; list fewer values")
         varied[key] = list({repr(value): value for value in values}.values())
     runs = prod(map(len, varied.values()))
     if runs > MOST_RUNS:

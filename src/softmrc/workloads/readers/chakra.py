@@ -8,7 +8,7 @@ from typing import Any
 from softmrc.errors import InputError
 from softmrc.units import MAX_SIZE, MAX_TIME, MICROSECOND
 from softmrc.workloads.readers.chakra_files import RankFiles, rank_files
-from softmrc.workloads.readers.chakra_groups import WORLD, Entry, Matcher, groups_in_metadata
+from softmrc.workloads.readers.chakra_groups import WORLD, Entry, Groups, Matcher, groups_in_metadata
 from softmrc.workloads.readers.chakra_wire import nodes, value_of
 from softmrc.workloads.readers.source import GraphSource
 from softmrc.workloads.traces import graph
@@ -53,16 +53,15 @@ def read_chakra(path: Path, group_file: Path | None) -> GraphSource:
 class _RankReader:
     def __init__(self, files: RankFiles, rank: int, ignored: Counter[str]) -> None:
         self.entries: list[Entry] = []
-        self.groups: dict[str, list[int]] = {}
+        self.groups: Groups = {}
         self._files = files
         self._path = files.paths[rank]
         self._rank = rank
         self._ignored = ignored
         self._operations = Operations()
         self._numbers: dict[int, int] = {}  # by node id
-        self._early = array(
-            "Q"
-        )  # for each dependency on a later node: the operation, that id, and whether it must exist
+        # For each dependency on a later node: the operation, that id, and whether it must exist
+        self._early = array("Q")
 
     def read(self, room: int) -> Operations:
         for offset, node in nodes(self._path):

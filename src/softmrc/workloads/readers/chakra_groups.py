@@ -4,10 +4,11 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from softmrc.documents import load_json
 from softmrc.errors import InputError
-from softmrc.files import error_at, quoted, read_text
+from softmrc.files import quoted
 from softmrc.units import MAX_SIZE
 from softmrc.workloads.readers.chakra_files import RankFiles
 from softmrc.workloads.traces.calls import Collective
@@ -16,6 +17,8 @@ from softmrc.workloads.traces.graph import Operations
 WORLD = "0"
 _FORM = 'an object like {"1": [0, 1], "2": [2, 3]}'
 _PER_RANK = ("all-gather", "gather")  # Chakra gives one rank's input, and we want the whole
+
+Groups = dict[str, Sequence[int]]
 
 
 class Entry(NamedTuple):
@@ -27,31 +30,21 @@ class Entry(NamedTuple):
     name: str
 
 
-def read_group_file(path: Path) -> dict[str, list[int]]:
-    try:
-        table = json.loads(read_text(path), parse_float=lambda text: int(text.removesuffix(".0")))
-    except json.JSONDecodeError as error:
-        raise error_at(path, error.lineno, f"{error.msg.lower()}; expected {_FORM}") from None
-    except InputError:
-        raise
-    except (RecursionError, ValueError):
-        table = None
+def read_group_file(path: Path) -> Groups:
+    table = load_json(path, f"expected {_FORM}", parse_float=lambda text: int(text[:-2]) if text[-2:] == ".0" else None)
     if not isinstance(table, dict) or not all(map(_is_group, table.values())):
         raise InputError(f"{path}: expected {_FORM}, with no rank twice in a group")
     return {name.strip(): ranks for name, ranks in table.items()}
 
 
-def groups_in_metadata(text: bytes) -> dict[str, Any]:
+def groups_in_metadata(text: bytes) -> Groups:
     """PyTorch writes a JSON list, inside the repr of a list of one string. Other metadata gives none."""
     try:
         listed = next(json.loads(each) for each in (text[2:-2], text) if each.lstrip()[:2].rstrip() in (b"[{", b"["))
-        groups = {
-            str(item["pg_name"]): item["ranks"] or list(range(min(item.get("group_size", 0), 1 << 21)))
-            for item in listed
-        }
+        groups = {str(item["pg_name"]): item["ranks"] or range(item.get("group_size", 0)) for item in listed}
     except (StopIteration, ValueError, RecursionError, KeyError, TypeError):
         return {}
-    return {name: ranks for name, ranks in groups.items() if _is_group(ranks)}
+    return {name: ranks for name, ranks in groups.items() if isinstance(ranks, range) or _is_group(ranks)}
 
 
 def _is_group(ranks: object) -> bool:
@@ -73,7 +66,7 @@ class Matcher:
         # By group, first member and kind: the members, and each one's operations
         self._calls: dict[tuple[str, int, str], tuple[Sequence[int], dict[int, list[int]]]] = {}
 
-    def enter(self, rank: int, entries: list[Entry], own_groups: dict[str, list[int]], operations: Operations) -> None:
+    def enter(self, rank: int, entries: list[Entry], own_groups: Groups, operations: Operations) -> None:
         by_kind: dict[tuple[str, str], list[int]] = defaultdict(list)
         for entry in sorted(entries):
             by_kind[entry.group, entry.name].append(entry.operation)
@@ -122,7 +115,7 @@ class Matcher:
         problem = f"and the most in all is {MAX_SIZE:,}" if is_even else f"but {other}; expected the same"
         raise InputError(f"{self._files.paths[0]}: the {name} {one}, {problem}")
 
-    def _members(self, group: str, rank: int, own_groups: dict[str, list[int]]) -> Sequence[int]:
+    def _members(self, group: str, rank: int, own_groups: Groups) -> Sequence[int]:
         listed = (self._given or {}).get(group, own_groups.get(group))
         if listed is None and group != WORLD and self._given is None and (beside := self._files.group_file()):
             self._given = read_group_file(beside)
@@ -131,8 +124,8 @@ class Matcher:
             raise ValueError(f"no such group is defined; set the job's groups to a JSON file that holds {_FORM}")
         if not listed:
             return self._world
-        if max(listed) >= len(self._world):
-            raise ValueError(self._files.missing(min(each for each in listed if each >= len(self._world))))
+        if (absent := next((each for each in listed if each >= len(self._world)), None)) is not None:
+            raise ValueError(self._files.missing(absent))
         if rank not in listed:
             raise ValueError("this rank is not a member of it")
         members = tuple(listed)

@@ -77,6 +77,11 @@ def nodes(path: Path) -> Iterator[tuple[int, Any]]:
     """Each with its offset."""
     kind = "Metadata"
     for offset, data in _frames(path):
+        if kind == "Metadata" and _is_node(data):
+            raise InputError(
+                f"{path}, offset 0: expected Chakra's metadata, not a node; "
+                "a trace in its early schema, which had none, must be made again"
+            )
         try:
             message = _classes()[kind].FromString(data)
         except (DecodeError, RecursionError):
@@ -88,6 +93,15 @@ def nodes(path: Path) -> Iterator[tuple[int, Any]]:
         kind = "Node"
     if kind != "Node":
         raise InputError(f"{path}, offset 0: the file is empty; expected Chakra's metadata")
+
+
+def _is_node(data: bytes) -> bool:
+    """Metadata has no number in these fields. It would pass over them, and the node would be lost."""
+    try:
+        node = _classes()["Node"].FromString(data)
+    except (DecodeError, RecursionError):
+        return False
+    return bool(node.id or node.type)
 
 
 def value_of(attribute: Any) -> Any:

@@ -104,6 +104,8 @@ class _Reader:
     def _take_units(self, row: list[str]) -> bool:
         """From a row of them under the header, if this is one."""
         cells = {name: row[place].strip("()[]") for name, place in self._header.places.items() if place < len(row)}
+        if all(cell in ("", "-") for cell in cells.values()) and "-" in cells.values():
+            return True
         units = {
             name: cell for name in ("size", "start") if (cell := cells.get(name, "")).isalpha() and is_unit(name, cell)
         }

@@ -8,11 +8,13 @@ from pathlib import Path
 from softmrc.errors import InputError, suggest
 from softmrc.files import error_at, quoted, statements
 from softmrc.units import MAX_SIZE, MAX_TIME, MICROSECOND
-from softmrc.workloads.model import Flow, FlowList, Trigger
+from softmrc.workloads.model import MOST_FLOWS, Flow, FlowList, Trigger
 from softmrc.workloads.reading import POINT_TO_POINT, Listing, Reading
+from softmrc.workloads.traces.graph import MOST_RANKS
 from softmrc.workloads.traces.placed import Placement
 
-_COUNTS = ("nodes", "connections", "triggers", "failures")
+_COUNTS = {"nodes": MOST_RANKS, **dict.fromkeys(("connections", "triggers", "failures"), MOST_FLOWS)}
+_MOST_IGNORED = 100
 _ATTRIBUTES = ("size", "start", "trigger", "id", "send_done_trigger", "recv_done_trigger", "prio", "msg")
 _TRIGGER_TYPES = ("oneshot", "multishot", "barrier")
 _CONNECTION = re.compile(r"(\d{1,9}) ?-> ?(\d{1,9})(?: (.*))?")
@@ -66,7 +68,7 @@ class _Matrix:
                 )
             elif match := _CONNECTION.fullmatch(" ".join(words)):
                 self._read_connection(int(match[1]), int(match[2]), (match[3] or "").split())
-            elif self.flows or self._triggers or words[0][0].isdigit():
+            elif self.flows or self._triggers or words[0][0].isdigit() or len(self.notes) == _MOST_IGNORED:
                 raise self._error(f"'{' '.join(original)[:60]}' is not a connection like {_EXAMPLE}")
             else:  # htsim passes over what it does not know in the header
                 self.notes.append(f"the line {quoted(' '.join(original))} is ignored")
@@ -88,6 +90,8 @@ class _Matrix:
             raise self._error(f"{name} was already given on line {self.count_lines[words[0]]}; give it once")
         self.counts[words[0]] = self._whole(name, " ".join(words[1:]) or None)
         self.count_lines[words[0]] = self._line
+        if self.counts[words[0]] > _COUNTS[words[0]]:
+            raise self._error(f"{name} is at most {_COUNTS[words[0]]:,}")
 
     def _trigger(self, name: str, text: str | None) -> Trigger:
         number = self._whole(name, text)
@@ -118,6 +122,8 @@ class _Matrix:
         if max(source, destination) >= self.counts["nodes"]:
             last = self.counts["nodes"] - 1
             raise self._error(f"there is no host {max(source, destination)}; they are numbered from 0 to {last}")
+        if len(self.flows) == MOST_FLOWS:
+            raise self._error(f"a matrix has at most {MOST_FLOWS:,} connections")
         given = self._attributes(words)
         if "size" not in given:
             raise self._error(f"the connection has no size; write it like {_EXAMPLE}")
