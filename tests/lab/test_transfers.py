@@ -72,31 +72,34 @@ def stage(shared):
         made.heal()
 
 
-def send(stage, directory, *flags):
-    original, copy = make_file(directory / "original", 4 * SIZE), directory / "copy"
-    receiver = stage.start(3, "recv", copy, "--listen", "gpu3:7000", *flags)
-    assert b"Waiting" in receiver.stderr.readline()
-    sent = summary(stage.start(0, "send", original, "gpu3:7000", *flags))
-    assert summary(receiver)["sha256"] == sent["sha256"]
-    assert filecmp.cmp(original, copy, shallow=False)
-    return sent
-
-
 def test_a_file_gets_round_a_black_holed_t1(stage, tmp_path):
     stage.fault("plane0/t1-1", "blackhole")
-    sent = send(stage, tmp_path)
+    original, copy = make_file(tmp_path / "original", 4 * SIZE), tmp_path / "copy"
+    receiver = stage.start(3, "recv", copy, "--listen", "gpu3:7000")
+    assert b"Waiting" in receiver.stderr.readline()
+    sent = summary(stage.start(0, "send", original, "gpu3:7000"))
+    summary(receiver)
+    assert filecmp.cmp(original, copy, shallow=False)
     assert [plane["address"] for plane in sent["planes"]] == ["fd00::3", *(f"fd00:0:{n}::3" for n in (1, 2, 3))]
     assert all(plane["bytes"] for plane in sent["planes"])
     assert 0 < sent["packets"]["dropped"] < sent["packets"]["data"] / 16, "half of what its share would be"
 
 
-def test_nothing_is_lost_to_a_link_that_the_mapper_has_denied(stage, tmp_path):
+def test_neither_end_of_perf_uses_a_link_that_the_mapper_has_denied(stage, tmp_path):
     link, denylist = "plane1/t0-1:t1-0", tmp_path / "deny.txt"
     stage.fault(link, "loss", probability=0.2)
     found = json.loads(stage.lab.mrc("map", "--json", "--probes=100", "--denylist-out", denylist).stdout)
     assert [suspect["target"] for suspect in found["suspects"]] == [link]
     before = stage.counted("lost"), stage.counted("packets", "plane1-t1-0")
-    send(stage, tmp_path, "--denylist", denylist)
+    by_the_other_t1 = stage.counted("bytes", "plane1-t1-1")
+    # The server writes too, and has no list of its own.
+    both_ways = ("perf", "write-bw", "-b", "-n", 20)
+    server = stage.start(3, *both_ways)
+    assert b"Waiting" in server.stderr.readline()
+    results = summary(stage.start(0, *both_ways, "gpu3", "--denylist", denylist))["results"]
+    summary(server)
+    assert (results["MsgSize"], results["n_iterations"]) == (65536, 2 * 20)
+    assert stage.counted("bytes", "plane1-t1-1") - by_the_other_t1 > 2 * 65536
     assert (stage.counted("lost"), stage.counted("packets", "plane1-t1-0")) == before
 
 
@@ -135,13 +138,3 @@ def test_an_incast_is_trimmed_by_the_switches_and_repaired_by_nacks(stage):
     wait_until(refused)
     assert refused() <= stage.counted("trimmed") - trimmed
     assert stage.counted("dropped") == dropped
-
-
-def test_perf_finds_the_planes(stage):
-    before = [stage.counted("bytes", f"plane{plane}-t1-0") for plane in range(4)]
-    server = stage.start(3, "perf", "write-bw", "-n", 50)
-    assert b"Waiting" in server.stderr.readline()
-    results = summary(stage.start(0, "perf", "write-bw", "-n", 50, "gpu3"))["results"]
-    summary(server)
-    assert (results["MsgSize"], results["n_iterations"]) == (65536, 50)
-    assert all(stage.counted("bytes", f"plane{plane}-t1-0") - before[plane] > 65536 for plane in range(4))

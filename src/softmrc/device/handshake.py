@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from softmrc.device.carriers.base import Peer
 from softmrc.device.carriers.link import Datagram
 from softmrc.device.channel import PATIENCE, Channel
-from softmrc.device.messages import PROTOCOL, Card, Heard, Hello, Ping, Purpose, Region, Terms
+from softmrc.device.messages import MOST_DENIED, PROTOCOL, Card, Heard, Hello, Ping, Purpose, Region, Terms
 from softmrc.device.nic import Nic
 from softmrc.device.options import Options
 from softmrc.device.pmtu import trial
@@ -14,6 +14,8 @@ from softmrc.device.verbs.device import Device
 from softmrc.device.verbs.memory import MemoryRegion, RemoteRegion
 from softmrc.device.verbs.queue_pair import QpState, QueuePair
 from softmrc.errors import InputError
+from softmrc.fabric.denylist import Denylist
+from softmrc.fabric.targets import Target
 from softmrc.protocol.settings import PMTUS
 from softmrc.units import format_time
 
@@ -42,8 +44,12 @@ class Meeting:
         for _ in range(receives):
             qp.post_receive()
         region = None if exposed is None else Region(**asdict(exposed.remote))
-        theirs = self.channel.swap(Card(qp=qp._own_address(), region=region))
+        denied = list(map(str, qp._device._options.denylist.targets[:MOST_DENIED]))
+        theirs = self.channel.swap(Card(qp=qp._own_address(), region=region, denied=denied))
         qp.connect(theirs.qp.model_dump_json().encode())
+        if theirs.denied and qp._binding is not None:
+            with qp._nic:
+                qp._binding.avoid(Denylist(map(Target.parse, theirs.denied)))
         self.channel.swap(Ping())
         return None if theirs.region is None else RemoteRegion(**theirs.region.model_dump())
 

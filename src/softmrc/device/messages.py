@@ -2,17 +2,20 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, IPvAnyAddress, TypeAdapter
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, IPvAnyAddress, TypeAdapter
 
 from softmrc.fabric.hosts import HostPort
+from softmrc.fabric.targets import Target
 from softmrc.protocol.codes import ENDPOINT_QPN, MAX_PLANES, PSN_MASK
 
 PROTOCOL = "softmrc/1"
 LONGEST_INFO = 4096
+MOST_DENIED = 1024
 
 Purpose = Literal["verbs", "transfer", "perf"]
 _Count = Annotated[int, Field(ge=0, lt=2**64)]
 _Port = Annotated[int, Field(ge=1, le=65535)]
+_Target = Annotated[str, AfterValidator(lambda name: str(Target.parse(name)))]
 _Pmtu = Literal[256, 512, 1024, 2048, 4096]
 
 
@@ -82,11 +85,12 @@ class Region(_Message):
 
 
 class Card(_Message):
-    """A QP, and the memory that the peer may write to."""
+    """A QP, the memory that the peer may write to, and the start of this end's denylist."""
 
     type: Literal["card"] = "card"
     qp: QpAddress
     region: Region | None
+    denied: list[_Target] = Field([], max_length=MOST_DENIED)
 
 
 class Ping(_Message):

@@ -82,6 +82,12 @@ class Binding:
             else:
                 self.engine.requester.deny(number, denied)
 
+    def avoid(self, denylist: Denylist) -> None:
+        """Keep off what the peer has denied too, unless that would leave no EV."""
+        evs = [ev for ev in self.numbers if self._nic.carrier.is_denied(denylist, self.peer, *ev)]
+        if len(evs) < len(self.numbers):
+            self.deny(evs, True)
+
     def state(self, number: int) -> int:
         """NONE where the policy keeps no states."""
         if self._paths.is_denied(number):
