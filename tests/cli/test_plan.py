@@ -46,6 +46,21 @@ def test_a_scenario_needs_a_job_only_to_be_simulated():
     assert (done.returncode, "jobs: there is none" in done.stderr) == (2, True)
 
 
+@pytest.mark.parametrize(("preset", "switches"), [("b", 1320 + 683), ("c", 2), ("d", 2)])
+def test_the_published_clusters_are_planned(tmp_path, preset, switches):
+    (tmp_path / "my.toml").write_text(f'[fabric]\npreset = "cluster-{preset}"\n')
+    assert json.loads(plan("my.toml", "--json").stdout)["switches"] == switches
+
+
+@pytest.mark.parametrize(("gpus", "remedies"), [(75_008, 2), (40_000, 3)])
+def test_a_scenario_too_large_for_its_t1s_is_told_what_would_fit(tmp_path, gpus, remedies):
+    (tmp_path / "my.toml").write_text(f'[fabric]\npreset = "cluster-a"\ngpus = {gpus}\n')
+    with pytest.raises(InputError, match=r"x 200G, one for each T0.*fabric.gpus=32768$") as refusal:
+        plan("my.toml")
+    flags = re.findall(r"with (--\w+) ([^ ,]+)", str(refusal.value))
+    assert [plan("my.toml", *flag).exit_code for flag in flags] == [0] * remedies
+
+
 def test_containerlab_gives_each_logical_switch_a_node():
     done = plan("my.toml", "--set=fabric.gpus=33", "--export=containerlab", "--out=out", "--json")
     assert json.loads(done.stdout)["switches"] == 8 * (2 + 32)

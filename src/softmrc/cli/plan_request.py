@@ -1,6 +1,7 @@
 """From the flags of `mrc plan` to its plans."""
 
 import re
+from bisect import bisect_left
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -9,10 +10,11 @@ from typing import Any, NamedTuple
 from softmrc.errors import InputError
 from softmrc.fabric import hardware as parts
 from softmrc.fabric.clos import Clos
-from softmrc.fabric.hardware import Figure, Hardware
-from softmrc.fabric.placement import Sharing
+from softmrc.fabric.hardware import Figure, Hardware, Switch
+from softmrc.fabric.placement import Sharing, place
 from softmrc.fabric.plan import Plan, alternatives
 from softmrc.fabric.sizing import MAX_TIERS, PLANE_COUNTS, Request, limit, remedies, size
+from softmrc.fabric.table import Fabric
 from softmrc.sim.overrides import parse_assignments
 from softmrc.sim.scenario import Scenario
 from softmrc.units import format_rate, parse_rate
@@ -73,6 +75,8 @@ def make(
         raise InputError(_impossible(request, hardware, changes))
     is_infiniband = any(hardware.switch.name == preset.name for preset in parts.INFINIBAND.values())
     design = "InfiniBand" if is_infiniband else "MRC"
+    if scenario is not None and (problem := _misfit(scenario.fabric, hardware.switch)):
+        raise InputError(f"{problem}. {_how_to_fit(scenario.fabric, hardware.switch, changes)}")
     plan = Plan.of(design, given or size(request), hardware.switch, hardware, sharing)
     others, notes = ([], []) if is_infiniband else alternatives(request, hardware)
     return Outcome(plan, scenario, others, figures, [*_notes(plan, scenario), *notes])
@@ -158,6 +162,26 @@ def _impossible(request: Request, hardware: Hardware, changes: dict[str, Any]) -
     switches = {key: _choose_hardware(key, None, request.nic_rate, changes)[0].switch for key in parts.ETHERNET}
     flags = remedies(request, hardware.nic.planes, switches)
     return limit(request) + (f". It would fit with {', or with '.join(flags)}" if flags else "")
+
+
+def _misfit(fabric: Fabric, switch: Switch, **changes: int) -> str | None:
+    """Why a scenario's fabric, with these changes, cannot be built of this switch."""
+    try:
+        place(Clos.of(fabric.model_copy(update=changes).topology()), switch, "none")
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _how_to_fit(fabric: Fabric, switch: Switch, changes: dict[str, Any]) -> str:
+    others = {key: _choose_hardware(key, None, None, changes)[0].switch for key in parts.ETHERNET}
+    flags = [f"--switch {key}" for key, other in others.items() if not _misfit(fabric, other)][:1]
+    if fabric.tiers == 2 and not _misfit(fabric, switch, tiers=3):
+        flags.append("--set fabric.tiers=3")
+    most = bisect_left(range(1, fabric.gpus), True, key=lambda gpus: bool(_misfit(fabric, switch, gpus=gpus)))
+    if most > fabric.topology().t0_down:
+        flags.append(f"--set fabric.gpus={most}")
+    return f"It would fit with {', or with '.join(flags)}" if flags else "`mrc plan --gpus N` sizes a fabric that fits"
 
 
 def _notes(plan: Plan, scenario: Scenario | None) -> list[str]:

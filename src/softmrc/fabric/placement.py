@@ -109,10 +109,10 @@ class Tier:
         size = Port(batch.down + batch.up, sum(count * lanes_for(rate) for count, rate in sides))
         if size.number > model.ports or size.lane > model.lanes or any(rate > model.port_rate for _, rate in sides):
             wanted = " and ".join(f"{count:,} x {format_rate(rate)}" for count, rate in sides)
+            why = f", one for each {'T0' if self._tier == 1 else 'pod'}" * (self._tier > 0 and not batch.up)
             raise InputError(
-                f"a T{self._tier} needs ports for {wanted}, and {model.name} has {model.tbps:g} Tb/s in "
-                f"at most {model.ports:,} ports of up to {format_rate(model.port_rate)}; choose another --switch, or "
-                "let `mrc plan --gpus N` size the fabric"
+                f"a T{self._tier} needs ports for {wanted}{why}, and {model.name} has {model.tbps:g} Tb/s in "
+                f"at most {model.ports:,} ports of up to {format_rate(model.port_rate)}"
             )
         return size
 
