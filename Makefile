@@ -28,6 +28,7 @@ test: build lint
 
 bench: build
 	@$(BIN)/python benchmarks/versus_htsim.py $(CASES)
+	@$(BIN)/python benchmarks/versus_tcp.py
 
 fuzz: build
 	$(BIN)/pip install -q --disable-pip-version-check atheris

@@ -81,7 +81,8 @@ def compare_full_scale(theirs: Cost) -> None:
 def main() -> None:
     program = shutil.which(os.environ.get("HTSIM", "htsim_uec"))
     if program is None:
-        sys.exit("set HTSIM to the path of htsim_uec, built from github.com/ultraethernet/uet-htsim")
+        print("Skipping the simulator against htsim: set HTSIM to htsim_uec, from github.com/ultraethernet/uet-htsim.")
+        return
     htsim = Path(program).resolve()
     cases = load_cases()
     names = sys.argv[1:] or [*SMALL, *LARGE, "full-scale"]

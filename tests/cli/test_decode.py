@@ -70,6 +70,7 @@ def test_a_simulated_nics_capture_sums_to_the_results_counters(simulated):
     rows, packets = mrc_json("decode", at_receiver, "--summary"), result["packets"]
     total = {key: sum(row[key] for row in rows) for key in ("data", "retransmissions", "trimmed", "nacks", "bad_icrcs")}
     assert packets["trimmed"] > 0
+    assert len(rows) == 24  # though every sender has the same QPN
     assert total == {
         "data": packets["data"] + packets["retransmitted"],
         "retransmissions": packets["retransmitted"],

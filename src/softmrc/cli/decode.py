@@ -48,8 +48,10 @@ def decode(
     elif count:
         if count > _FRAMES_SHOWN and not (every or summary):
             print_message(f"and {count - _FRAMES_SHOWN:,} more frames, which --all lists", "dim")
-        rows = ([f"{row['dqp']:#08x}", *(f"{row[key]:,}" for key in COLUMNS)] for row in sums.rows())
-        console().print(*[] if summary else [""], table(["to QP", *COLUMNS.values()], rows))
+        rows = (
+            [f"{row['dqp']:#08x}", row["destination"], *(f"{row[key]:,}" for key in COLUMNS)] for row in sums.rows()
+        )
+        console().print(*[] if summary else [""], table(["to QP", "at", *COLUMNS.values()], rows))
 
 
 def _frames(path: Path, dissector: "Dissector") -> Iterator["Fields"]:

@@ -1,7 +1,7 @@
 """Results go to standard output; progress and messages to standard error."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -20,7 +20,11 @@ SetFlags = Annotated[
 def console(stderr: bool = False) -> "Console":
     from rich.console import Console
 
-    return Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+    class Uncropped(Console):
+        def print(self, *objects: Any, **options: Any) -> None:
+            super().print(*objects, **{"crop": False, **options})
+
+    return Uncropped(stderr=stderr, highlight=False, markup=False, emoji=False)
 
 
 def print_message(text: str, style: str = "") -> None:

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import lru_cache
+from ipaddress import ip_address
 
 from softmrc.protocol import codes
 from softmrc.protocol.packet import is_write
@@ -19,6 +21,7 @@ COLUMNS = {
     "evs": "EVs",
     "bad_icrcs": "bad ICRCs",
 }
+_UNIQUE_QPNS = 1 << 16  # a smaller one was probably counted out, and other NICs have it too
 _FLAGS = ("ar", "rtx", "pr", "marked", "trimmed")
 _SHOWN = ("payload_length", "imm", "cack_psn", "ooo_count", "nack_reason", "syndrome", "probe_id", "op")
 
@@ -34,10 +37,11 @@ class QpSums:
     """By the QPN that frames are addressed to. So a connection has two rows: one for data, and one for its replies."""
 
     def __init__(self) -> None:
-        self._sums: dict[int, _Sum] = {}
+        self._sums: dict[tuple[int, bytes], _Sum] = {}
 
     def add(self, frame: Fields) -> None:
-        total = self._sums.setdefault(frame["dqp"], _Sum(frame.get("destination", "")))
+        dqp, destination = frame["dqp"], frame.get("destination", "")
+        total = self._sums.setdefault((dqp, _owner(destination) if dqp < _UNIQUE_QPNS else b""), _Sum(destination))
         total.counts["frames"] += 1
         if frame["icrc"] == "bad" or "problem" in frame:
             total.counts["bad_icrcs"] += frame["icrc"] == "bad"
@@ -57,8 +61,14 @@ class QpSums:
         return [
             {"dqp": dqp, "destination": total.destination}
             | {key: len(total.evs) if key == "evs" else int(total.counts[key]) for key in COLUMNS}
-            for dqp, total in self._sums.items()
+            for (dqp, _), total in self._sums.items()
         ]
+
+
+@lru_cache(4096)
+def _owner(destination: str) -> bytes:
+    """What a NIC's addresses on all its planes share: IPv6's interface identifier."""
+    return ip_address(destination).packed[-8:] if destination else b""
 
 
 def frame_line(frame: Fields) -> str:

@@ -1,6 +1,7 @@
 """Both ends of `mrc perf`."""
 
 import mmap
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
@@ -76,6 +77,8 @@ class Bench:
             completions = dialogue.step(sleeps=dialogue.now >= spin_until)
             if completions and plan.kind == "write-lat":
                 spin_until = dialogue.now + _SPIN
+            elif dialogue.now < spin_until:
+                os.sched_yield()  # the other end may be waiting for this core
             if part is not None:
                 part.handle(completions, dialogue.now)
             theirs = dialogue.message(Figures) or theirs

@@ -34,6 +34,7 @@ class QueueFullError(InputError):
     """Take completions, and post again."""
 
 
+_LEAST_QPN = 1 << 16  # `mrc decode` takes a smaller one to be shared by many NICs
 _TIMERS = {"timeout", "linear_retries", "exponential_retries", "give_up"}
 # The ways forward, and the attributes that may change on each. None is all.
 _STEPS: dict[tuple[QpState, QpState], set[str] | None] = {
@@ -55,7 +56,7 @@ class QueuePair(Closeable):
         attributes: QpAttributes,
     ) -> None:
         self._device, self._nic = device, device._nic
-        while (number := secrets.randbelow(codes.PSN_MASK + 1)) <= codes.ENDPOINT_QPN or number in self._nic.qps:
+        while (number := secrets.randbelow(codes.PSN_MASK + 1)) < _LEAST_QPN or number in self._nic.qps:
             pass
         self.number = number
         self.state = QpState.RESET
