@@ -29,14 +29,19 @@ DIRECTIVES = {
 }
 # Packets form no cycles, and tracking them shows in the profile. When a .pxd types a .py
 # file, Cython loses these two as class decorators, so they are set for the whole of packet.py.
+PACKET = "softmrc.protocol.packet"
 PACKET_DIRECTIVES = {**DIRECTIVES, "no_gc": True, "freelist": 1024}
 Options.get_directive_defaults().update(no_gc=False, freelist=0)
 
 
 class BuildWhatChanged(build_ext):
-    """An editable install compiles in a temporary directory, and `make` need not do it all again."""
+    """Runs Cython only now, so that making an sdist or reading the metadata is quick."""
 
     def run(self) -> None:
+        packet = [extension for extension in self.extensions if extension.name == PACKET]
+        translate(packet, PACKET_DIRECTIVES)
+        translate([extension for extension in self.extensions if extension not in packet], DIRECTIVES)
+        # An editable install compiles in a temporary directory, and `make` need not do it all again.
         if self.inplace:
             self.extensions = [
                 extension
@@ -61,18 +66,15 @@ def declarations(types: Path, found: set[Path]) -> set[Path]:
     return found
 
 
-def compiled(sources: list[Path], directives: dict[str, object]) -> list[Extension]:
+def translate(extensions: list[Extension], directives: dict[str, object]) -> None:
+    """Give each its C file as its source."""
     # Cython does not follow the cimports of a .py file's .pxd, and would keep C with an outdated layout.
-    for source in sources:
+    for source in (Path(extension.sources[0]) for extension in extensions):
         generated = GENERATED / source.with_suffix(".c")
         types = source if source.suffix == ".pyx" else source.with_suffix(".pxd")
         if is_outdated(generated, declarations(types, set())):
             generated.unlink(missing_ok=True)
-    extensions = [
-        Extension(".".join(source.relative_to(SOURCE).with_suffix("").parts), [str(source)], extra_compile_args=FLAGS)
-        for source in sources
-    ]
-    return cythonize(
+    translated = cythonize(
         extensions,
         build_dir=str(GENERATED),
         include_path=[str(SOURCE)],
@@ -80,16 +82,23 @@ def compiled(sources: list[Path], directives: dict[str, object]) -> list[Extensi
         quiet=True,
         compiler_directives=directives,
     )
+    sources = {extension.name: extension.sources for extension in translated}
+    for extension in extensions:
+        extension.sources = sources[extension.name]
+
+
+def extension_of(source: Path) -> Extension:
+    name = ".".join(source.relative_to(SOURCE).with_suffix("").parts)
+    return Extension(name, [str(source)], extra_compile_args=FLAGS)
 
 
 if __name__ == "__main__":
-    packet = SOURCE / "softmrc/protocol/packet.py"
     typed = [types.with_suffix(".py") for types in sorted(SOURCE.rglob("*.pxd"))]
-    others = [source for source in typed if source != packet and source.stem not in DECLARATIONS_ONLY]
+    modules = [source for source in typed if source.stem not in DECLARATIONS_ONLY]
     if sys.platform == "linux":
-        others += SOURCE.rglob("*.pyx")
+        modules += SOURCE.rglob("*.pyx")
     setup(
-        ext_modules=compiled([packet], PACKET_DIRECTIVES) + compiled(others, DIRECTIVES),
+        ext_modules=list(map(extension_of, modules)),
         cmdclass={"build_ext": BuildWhatChanged},
         options={"build_ext": {"parallel": CORES}},
     )

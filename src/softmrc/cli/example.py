@@ -12,11 +12,18 @@ from softmrc.errors import InputError, suggest
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
 
 
+def _scenarios() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(EXAMPLES.glob("*.toml"))}
+
+
 def example(
-    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The example to print.")] = None,
+    name: Annotated[
+        str | None,
+        typer.Argument(metavar="[NAME]", help="The example to print.", autocompletion=lambda: list(_scenarios())),
+    ] = None,
 ) -> None:
     """List the example scenarios, or print one."""
-    scenarios = {path.stem: path for path in sorted(EXAMPLES.glob("*.toml"))}
+    scenarios = _scenarios()
     if name is None:
         width = max(map(len, scenarios))
         for stem, path in scenarios.items():

@@ -16,7 +16,6 @@ from softmrc.sim import mpi
 from softmrc.version import VERSION
 
 app = typer.Typer(
-    add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
