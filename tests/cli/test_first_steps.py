@@ -1,14 +1,11 @@
-"""The demo, the examples and the docs, as a newcomer meets them."""
+"""The demo and the examples, as a newcomer meets them."""
 
 import re
 import subprocess
-import sys
 
 import pytest
 
-import softmrc
-
-from support.runs import EXAMPLES, ROOT, mrc, mrc_json
+from support.runs import EXAMPLES, mrc, mrc_json
 
 NAMES = sorted(path.stem for path in EXAMPLES.glob("*.toml"))
 
@@ -40,12 +37,3 @@ def test_each_example_runs_and_meets_its_faults(tmp_path, name):
     }
     warnings = mrc_json("sim", "my.toml", *smaller.get(name, ()), cwd=tmp_path)["warnings"]
     assert [warning for warning in warnings if "below a BDP" not in warning] == []
-
-
-def test_the_api_page_lists_the_public_names_and_its_examples_run(tmp_path):
-    page = (ROOT / "docs/api.md").read_text()
-    assert [name for name in softmrc.__all__ if f"`{name}" not in page] == []
-    (tmp_path / "incast.toml").write_text((EXAMPLES / "incast.toml").read_text())
-    for program in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
-        (tmp_path / "program.py").write_text(program)
-        subprocess.run([sys.executable, "program.py"], check=True, cwd=tmp_path, capture_output=True)

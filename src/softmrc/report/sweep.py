@@ -12,9 +12,7 @@ from softmrc.report.tables import as_text, write_csv
 from softmrc.sim.result import JobResult, Result
 from softmrc.sweep.measures import MEASURES
 from softmrc.sweep.plan import Point, label
-from softmrc.sweep.run import Sweep
-
-FORMAT = 1
+from softmrc.sweep.run import FORMAT, Sweep
 
 _SUMMARY = [measure for measure in MEASURES if measure.column in ("time_us", "fct_p99_us", "packets_retransmitted")]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from softmrc.documents import load_json, refuse_newer
 from softmrc.errors import InputError, NewerFormatError
 from softmrc.files import make_directory, write_text
 from softmrc.sim.result import Result
@@ -14,6 +15,7 @@ from softmrc.sim.scenario import Scenario
 from softmrc.sweep.plan import Point, name_of
 from softmrc.sweep.pool import Pool
 
+FORMAT = 1  # of sweep.json and sweep.csv
 _POLL_SECONDS = 0.1
 
 
@@ -34,6 +36,12 @@ class Sweep:
 
     def recall(self) -> None:
         """Load the results of earlier sweeps into this directory. A damaged one counts as missing."""
+        if (index := self.directory / "sweep.json").exists():
+            try:
+                document = load_json(index, "it will be written again")
+            except InputError:
+                document = None
+            refuse_newer(document, FORMAT, f"{index}: ")
         for point in self.points:
             path = self._folder(point.name) / "result.json"
             if point.error is None and path.exists():

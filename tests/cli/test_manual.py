@@ -1,0 +1,86 @@
+"""The docs' examples run as written, and their links lead somewhere."""
+
+import os
+import re
+import secrets
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import softmrc
+from softmrc import verbs
+
+from support.labs import needs_lab
+from support.manual import blocks
+from support.runs import EXAMPLES, ROOT, mrc
+from support.transfers import free_address
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
+
+
+def run_script(parts, directory, **environment):
+    """On ports that are free, and with this Python's `mrc`."""
+    script = "\n".join(parts).replace("127.0.0.1:7000", free_address())
+    script = script.replace("mrc perf write-bw", f"mrc perf write-bw -p {free_address().rpartition(':')[2]}")
+    environment |= {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    command = ["sh", "-ec", script]
+    done = subprocess.run(
+        command, cwd=directory, env=os.environ | environment, capture_output=True, text=True, timeout=600
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    ("guide", "shown"),
+    [
+        ("architect", ["InfiniBand", "RoCE, adaptive", "4 finished"]),
+        ("researcher", ["3 finished", "bad ICRCs"]),
+        ("developer", ["immediate: 42 intact: True"]),
+        ("operator", ["plane0/t1-3", "SACK"]),
+    ],
+)
+def test_a_guide_works_as_written(tmp_path, guide, shown):
+    output = run_script([part for part in blocks(f"docs/guides/{guide}.md", "sh") if "mrc lab" not in part], tmp_path)
+    assert [words for words in shown if words not in output] == []
+
+
+@needs_lab
+def test_the_operators_rehearsal_works_as_written(tmp_path):
+    name = f"guide{secrets.token_hex(2)}"
+    try:
+        run_script(blocks("docs/guides/operator.md", "sh")[-1:], tmp_path, SOFTMRC_LAB=name)
+    finally:
+        mrc("lab", "down", "--lab", name)
+    assert "plane0/t0-0:t1-1" in (tmp_path / "lab-deny.txt").read_text()
+
+
+def test_the_api_pages_examples_run(tmp_path):
+    (tmp_path / "incast.toml").write_text((EXAMPLES / "incast.toml").read_text())
+    for program in blocks("docs/api.md", "python"):
+        (tmp_path / "program.py").write_text(program)
+        assert run_script(["python program.py"], tmp_path)
+
+
+@pytest.mark.parametrize(("module", "page"), [(softmrc, "api.md"), (verbs, "verbs.md")])
+def test_every_public_name_is_on_its_page(module, page):
+    text = (ROOT / "docs" / page).read_text()
+    assert [name for name in module.__all__ if not re.search(rf"`{name}\b", text)] == []
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    broken = []
+    for page in PAGES:
+        for link in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"\s]+)', page.read_text()):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert broken == []
