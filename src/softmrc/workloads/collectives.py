@@ -34,23 +34,35 @@ class Call:
         return Receive(self.ranks[place % len(self.ranks)], size, self.flow, tag % _TAGS)
 
 
+def ring_lanes(size: int, count: int) -> list[range]:
+    """The pieces that each lane takes round a ring. Each of the `count` segments is cut into `stop` pieces."""
+    lanes = min(-(-size // (count * _LEAST_PER_LANE)), _LANES)
+    loops = -(-size // (count * lanes * SLICE))
+    return [range(first, loops * lanes, lanes) for first in range(lanes)]
+
+
+def pairwise_lanes(count: int) -> list[range]:
+    """The shifts that each lane of an all-to-all takes in turn."""
+    return [range(first, count, _PEERS_AT_ONCE) for first in range(1, min(count, _PEERS_AT_ONCE + 1))]
+
+
 def ring(call: Call, steps: int) -> Process:
     """All-gather and reduce-scatter take one step fewer than there are members, and all-reduce twice that."""
     count = len(call.ranks)
-    lanes = min(-(-call.size // (count * _LEAST_PER_LANE)), _LANES)
-    loops = -(-call.size // (count * lanes * SLICE))
+    lanes = ring_lanes(call.size, count)
+    cuts = lanes[0].stop
 
     def slice_of(segment: int, piece: int) -> int:
-        return part(part(call.size, count, segment % count), loops * lanes, piece)
+        return part(part(call.size, count, segment % count), cuts, piece)
 
-    def lane(number: int) -> Process:
-        for piece in range(number, loops * lanes, lanes):
+    def lane(pieces: range) -> Process:
+        for piece in pieces:
             for step in range(steps):
                 # Each step passes on the segment that the last one brought.
                 yield call.send(call.place + 1, slice_of(call.place - step, piece), piece * steps + step)
                 yield call.receive(call.place - 1, slice_of(call.place - step - 1, piece), piece * steps + step)
 
-    return together(map(lane, range(lanes)))
+    return together(map(lane, lanes))
 
 
 def double_tree(call: Call) -> Process:
@@ -127,8 +139,8 @@ def all_to_all(call: Call, skipped: Container[int] = ()) -> Process:
     """
     count = len(call.ranks)
 
-    def lane(first: int) -> Process:
-        for shift in range(first, count, _PEERS_AT_ONCE):
+    def lane(shifts: range) -> Process:
+        for shift in shifts:
             ahead, behind = (call.place + shift) % count, (call.place - shift) % count
             size = 0 if ahead in skipped else part(call.size, count, ahead)
             for offset in range(0, size, SLICE):
@@ -137,4 +149,4 @@ def all_to_all(call: Call, skipped: Container[int] = ()) -> Process:
             if behind not in skipped and (size := part(call.size, count, call.place)):
                 yield call.receive(behind, size, 0)
 
-    return together(map(lane, range(1, min(count, _PEERS_AT_ONCE + 1))))
+    return together(map(lane, pairwise_lanes(count)))

@@ -69,6 +69,7 @@ class CompletionQueue(Closeable):
         self._entries: deque[Completion] = deque()
         self._users: set[QueuePair] = set()
         self._end: Exception | None = None
+        self._interrupted = False
 
     def poll(self, limit: int | None = None) -> list[Completion]:
         """The completions that are ready, oldest first. It never blocks."""
@@ -82,10 +83,20 @@ class CompletionQueue(Closeable):
 
     def wait(self, timeout: float | None = None) -> Completion:
         """The next completion. TimeoutError if none comes in so many seconds."""
-        while self._nic.wait_until(self._has_news, timeout):
-            if taken := self.poll(1):  # another thread may have been quicker
-                return taken[0]
+        while self._nic.wait_until(self._may_wake, timeout):
+            with self._nic:  # another thread may have been quicker
+                if self._interrupted:
+                    self._interrupted = False
+                    raise InterruptedError("the wait for a completion was interrupted")
+                if self._has_news():
+                    return self.poll(1)[0]
         raise TimeoutError(f"no completion came in {timeout} s")
+
+    def interrupt(self) -> None:
+        """Make one `wait` raise InterruptedError: one that has begun in another thread, or else the next."""
+        with self._nic:
+            self._interrupted = True
+            self._nic.settle()
 
     async def next(self) -> Completion:
         """As `wait`, for asyncio. `await cq` does the same."""
@@ -126,6 +137,9 @@ class CompletionQueue(Closeable):
 
     def _has_news(self) -> bool:
         return bool(self._entries) or self._end is not None
+
+    def _may_wake(self) -> bool:
+        return self._interrupted or self._has_news()
 
     def _add(self, completion: Completion) -> None:
         if self._end is not None:

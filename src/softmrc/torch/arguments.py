@@ -1,0 +1,62 @@
+"""Checks of what the program passed, which fail the call itself."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from softmrc.torch.errors import ArgumentError
+from softmrc.torch.tensors import Parts, checked, describe
+
+
+def only(given: Any) -> Any:
+    """PyTorch wraps an argument in a list, with an item for each of the process's devices."""
+    if isinstance(given, torch.Tensor):
+        return given
+    if len(given) != 1:
+        raise ArgumentError(f"mrc: a call takes one tensor for each process, not {len(given)}")
+    return given[0]
+
+
+def place_in(count: int, place: int) -> int:
+    if not 0 <= place < count:
+        raise ArgumentError(f"mrc: the group's ranks are 0 to {count - 1}, and there is no {place}")
+    return place
+
+
+def listed(tensors: Sequence[torch.Tensor], count: int) -> Parts:
+    if len(tensors) != count:
+        raise ArgumentError(f"mrc: the list needs a tensor for each of the {count} ranks, and has {len(tensors)}")
+    if any(tensor.dtype != tensors[0].dtype for tensor in tensors):
+        raise ArgumentError("mrc: the list's tensors must all have one dtype")
+    return Parts([checked(tensor) for tensor in tensors])
+
+
+def evenly(whole: torch.Tensor, part: torch.Tensor, count: int) -> Parts:
+    if whole.dtype != part.dtype or whole.numel() != count * part.numel():
+        raise ArgumentError(
+            f"mrc: {count} ranks with {describe(part)} each need a tensor of "
+            f"{describe(part, [count * part.numel()])}, and this one has {describe(whole)}"
+        )
+    return Parts([checked(whole)], [part.numel()] * count)
+
+
+def by_rows(whole: torch.Tensor, splits: Sequence[int], count: int) -> Parts:
+    rows = len(whole) if whole.dim() else 1
+    if not len(splits) and rows % count:
+        raise ArgumentError(f"mrc: {rows} rows do not divide among {count} ranks; give the split sizes")
+    sizes = [int(size) for size in splits] or [rows // count] * count
+    if len(sizes) != count or sum(sizes) != rows or min(sizes) < 0:
+        raise ArgumentError(f"mrc: the split sizes must be {count} counts that add up to the {rows} rows, not {sizes}")
+    return Parts([checked(whole)], [size * whole.numel() // max(rows, 1) for size in sizes])
+
+
+def matching(tensor: torch.Tensor, parts: Parts, places: Sequence[int]) -> torch.Tensor:
+    """A tensor that is like the parts at those places."""
+    for place in places:
+        if tensor.dtype != parts.dtype or tensor.numel() != parts.counts[place]:
+            raise ArgumentError(
+                f"mrc: the tensor has {describe(tensor)}, so item {place} of the list must too, "
+                f"and it has {parts.counts[place]:,} of {parts.dtype}"
+            )
+    return checked(tensor)

@@ -1,0 +1,161 @@
+"""Each collective: which bytes of its tensors go by which pattern. They run when it is their turn, and no sooner."""
+
+from collections.abc import Sequence
+
+import torch
+
+from softmrc.torch import tensors
+from softmrc.torch.errors import DisagreementError
+from softmrc.torch.operation import Algorithm, Operation
+from softmrc.torch.patterns import Call, Opening
+from softmrc.torch.reductions import Reduction
+from softmrc.torch.tensors import NOTHING, Parts, apart, copy, cut, describe, reading, writing
+
+
+async def barrier(operation: Operation) -> None:
+    await Call(operation, "barrier").open()
+
+
+async def in_turn(algorithms: Sequence[Algorithm], operation: Operation) -> None:
+    """The coalesced forms."""
+    if len(algorithms) != 1:
+        await Call(operation, f"{operation.name} of {len(algorithms)} tensors").open()
+    for algorithm in algorithms:
+        await algorithm(operation)
+
+
+async def broadcast(tensor: torch.Tensor, root: int, operation: Operation) -> None:
+    call = Call(operation, f"broadcast of {describe(tensor)} from {operation.team.name(root)}")
+    if call.place == root:
+        await _broadcast(call, reading(tensor), root)
+    else:
+        with writing(tensor) as data:
+            await _broadcast(call, data, root)
+
+
+async def all_reduce(tensor: torch.Tensor, reduction: Reduction, operation: Operation) -> None:
+    call = Call(operation, f"all_reduce of {describe(tensor)} by {reduction.name}")
+    with writing(tensor, keep=True) as data:
+        if call.is_small(len(data)) or call.count == 1:
+            await call.fold([reduction.prepare(data)] * call.count, reduction, data)
+        else:
+            await call.open()
+            reduction.prepare(data, in_place=True)
+            await call.ring([cut(data, call.count, place, tensor.itemsize) for place in range(call.count)], reduction)
+
+
+async def sparse_all_reduce(tensor: torch.Tensor, reduction: Reduction, operation: Operation) -> None:
+    """Every rank gathers all the entries, and sums them in the same order."""
+    own, sparse_dims = tensor.detach().coalesce(), tensor.sparse_dim()
+    shape = f"{list(tensor.shape)} with {sparse_dims} sparse dimensions"
+    call = Call(operation, f"all_reduce of a {tensor.dtype} tensor of {shape} by {reduction.name}")
+    counts = [int(opening.facts) for opening in await call.open([len(own.values())])]
+    gathered = []
+    for entries in (own.indices().T, own.values()):
+        gathered.append(whole := entries.new_empty(sum(counts), *entries.shape[1:]))
+        await all_gather(Parts(whole.split(counts)), entries, operation)
+    total = torch.sparse_coo_tensor(gathered[0].T, gathered[1], tensor.shape, check_invariants=True).coalesce()
+    reduction.conclude(reading(total.values()))
+    with torch.inference_mode(tensor.is_inference()), torch.no_grad():
+        tensor.copy_(total)
+
+
+async def reduce(tensor: torch.Tensor, root: int, reduction: Reduction, operation: Operation) -> None:
+    call = Call(operation, f"reduce of {describe(tensor)} by {reduction.name} to {operation.team.name(root)}")
+
+    async def run(data: memoryview) -> None:
+        is_root = call.place == root
+        if call.is_small(len(data)) or call.count == 1:
+            await call.fold(_only(call, root, reduction.prepare(data)), reduction, data if is_root else None)
+        else:
+            await call.open()
+            await call.chain((root + 1) % call.count, reduction.prepare(data, in_place=is_root), reduction)
+
+    if call.place == root:
+        with writing(tensor, keep=True) as data:
+            await run(data)
+    else:
+        await run(reading(tensor))
+
+
+async def all_gather(outputs: Parts, tensor: torch.Tensor, operation: Operation) -> None:
+    call = Call(operation, f"all_gather of {describe(tensor, outputs.counts)}")
+    own = reading(tensor)
+    with outputs.writing() as targets:
+        if call.is_small(max(map(len, targets))) or call.count == 1:
+            await call.exchange([own := apart([own], targets)[0]] * call.count, targets)
+            copy(targets[call.place], own)
+        else:
+            await call.open()
+            copy(targets[call.place], own)
+            await call.ring(targets)
+
+
+async def reduce_scatter(tensor: torch.Tensor, inputs: Parts, reduction: Reduction, operation: Operation) -> None:
+    call = Call(operation, f"reduce_scatter of {describe(tensor, inputs.counts)} by {reduction.name}")
+    shares = [reduction.prepare(share) for share in inputs.reading()]
+    with writing(tensor) as result:
+        if call.is_small(max(map(len, shares))) or call.count == 1:
+            await call.fold(shares, reduction, result)
+        else:
+            await call.open()
+            in_place = tensors.is_same(result, shares[call.place])
+            await call.ring(shares if in_place else apart(shares, [result]), reduction, result)
+
+
+async def gather(outputs: Parts | None, tensor: torch.Tensor, root: int, operation: Operation) -> None:
+    call = Call(operation, f"gather of {describe(tensor)} to {operation.team.name(root)}")
+    nothing, own = [NOTHING] * call.count, reading(tensor)
+    if outputs is None:
+        await call.exchange(_only(call, root, own), nothing)
+        return
+    with outputs.writing() as targets:
+        (own,) = apart([own], targets)
+        await call.exchange(nothing, targets)
+        copy(targets[root], own)
+
+
+async def scatter(tensor: torch.Tensor, inputs: Parts | None, root: int, operation: Operation) -> None:
+    call = Call(operation, f"scatter of {describe(tensor)} from {operation.team.name(root)}")
+    nothing = [NOTHING] * call.count
+    with writing(tensor) as target:
+        if inputs is None:
+            await call.exchange(nothing, _only(call, root, target))
+        else:
+            await call.exchange(sources := inputs.reading(), nothing)
+            copy(target, sources[root])
+
+
+async def all_to_all(outputs: Parts, inputs: Parts, operation: Operation) -> None:
+    call = Call(operation, f"all_to_all of {tensors.type_name(inputs.dtype)}")
+    name = operation.team.name
+
+    def check(openings: list[Opening]) -> None:
+        counts = [opening.facts.split() for opening in openings]
+        for sender, row in enumerate(counts):
+            for receiver, other in enumerate(counts):
+                if (sent := row[receiver]) != (expected := other[call.count + sender]):
+                    raise DisagreementError(
+                        f"the ranks disagree on a size: {name(sender)} sends {int(sent):,} elements "
+                        f"to {name(receiver)}, which expects {int(expected):,}"
+                    )
+
+    with outputs.writing() as targets:
+        sources = apart(inputs.reading(), targets)
+        await call.exchange(sources, targets, [*inputs.counts, *outputs.counts], check)
+        copy(targets[call.place], sources[call.place])
+
+
+async def _broadcast(call: Call, data: memoryview, root: int) -> None:
+    nothing = [NOTHING] * call.count
+    if not call.is_small(len(data)):
+        await call.open()
+        await call.chain(root, data)
+    elif call.place == root:
+        await call.exchange([data] * call.count, nothing)
+    else:
+        await call.exchange(nothing, _only(call, root, data))
+
+
+def _only(call: Call, place: int, view: memoryview) -> list[memoryview]:
+    return [view if other == place else NOTHING for other in range(call.count)]

@@ -1,0 +1,153 @@
+"""The members find each other through PyTorch's store, and each connects to each."""
+
+import json
+import os
+import secrets
+import socket
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from datetime import timedelta
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any
+
+import torch.distributed as dist
+
+from softmrc import verbs
+from softmrc.errors import InputError
+from softmrc.torch.errors import name_ranks
+from softmrc.torch.link import INBOX, RECEIVES, Link
+from softmrc.torch.team import Team
+from softmrc.torch.worker import Worker
+
+LOOPBACK = "127.0.0.1"
+_LONGEST_GIVE_UP = 86400
+_LEAST_GIVE_UP = 5
+
+
+class Rendezvous:
+    def __init__(self, store: Any, ranks: Sequence[int], place: int, timeout: float) -> None:
+        self._store, self._ranks, self._place, self._timeout = store, ranks, place, timeout
+        self._deadline = time.monotonic() + timeout
+
+    def own_address(self) -> str:
+        """Loopback if all the members are on this host, and otherwise the address that reaches the store."""
+        machine = _machine()
+        own, of_store = _route_to_store(self._store)
+        self._store.set(f"host/{self._place}", json.dumps([machine, of_store]))
+        cards = [json.loads(card) for card in self._read("host/{}", range(len(self._ranks)))]
+        if all(other == machine for other, _ in cards):
+            return LOOPBACK
+        if own is not None and not ip_address(own).is_loopback:
+            return own
+        # Either the store is here, under a name that means loopback only to us; or it is a file.
+        candidates = [seen for _, seen in cards if seen and own] + os.environ.get("SOFTMRC_PLANES", "").split(",")[:1]
+        for candidate in (*candidates, socket.gethostname()):
+            if (address := _if_reachable_here(candidate.strip())) is not None:
+                return address
+        raise InputError(
+            "mrc: the ranks are on several hosts, and neither the store nor this host's name gives it an address "
+            "that the others can reach; set SOFTMRC_PLANES to its own, or use a tcp:// store"
+        )
+
+    def connect(self, worker: Worker, address: str) -> Team:
+        """Each member calls those before it, and is called by those after."""
+        # A rank may hold the GIL, or be stopped, for as long as the program allows it to be late.
+        give_up = min(max(2 * self._timeout, _LEAST_GIVE_UP), _LONGEST_GIVE_UP)
+        attributes = verbs.QpAttributes(max_writes=1 << 20, max_receives=RECEIVES, give_up=give_up)
+        links: dict[int, Link] = {}
+        with ExitStack() as undo, verbs.Listener(f"[{address}]:0") as listener:
+            pd = undo.enter_context(worker.device.create_pd())
+            shared: dict[str, Any] = {"device": worker.device, "pd": pd, "cq": worker.cq, "attributes": attributes}
+            callers = {secrets.token_hex(16).encode(): peer for peer in range(self._place + 1, len(self._ranks))}
+            for ticket, peer in callers.items():
+                self._store.set(f"door/{self._place}/{peer}", f"{listener.address} {ticket.decode()}")
+            for peer, door in enumerate(self._take_doors()):
+                where, ticket = door.split()
+                inbox = bytearray(INBOX)
+                try:
+                    made = verbs.connect(where.decode(), timeout=self._left(), expose=inbox, info=ticket, **shared)
+                except verbs.TransferError as error:
+                    raise dist.DistNetworkError(f"mrc: cannot connect to rank {self._ranks[peer]}: {error}") from None
+                links[peer] = Link(undo.enter_context(made), inbox, worker.unsent)
+            while callers:
+                inbox = bytearray(INBOX)
+                try:
+                    made = listener.accept(timeout=self._left(), expose=inbox, **shared)
+                except TimeoutError:
+                    raise self._absence(list(callers.values())) from None
+                except verbs.TransferError as error:
+                    whom = name_ranks(self._ranks[peer] for peer in callers.values())
+                    raise dist.DistNetworkError(f"mrc: set-up failed while waiting for {whom}: {error}") from None
+                if made.info in callers:
+                    links[callers.pop(made.info)] = Link(undo.enter_context(made), inbox, worker.unsent)
+                else:
+                    made.close()
+            undo.pop_all()
+        return Team(self._ranks, self._place, links, pd, worker.ready)
+
+    def _take_doors(self) -> list[bytes]:
+        """A store may serve a later group of the same name, and may end with the first member to be connected."""
+        pattern = f"door/{{}}/{self._place}"
+        doors = self._read(pattern, range(self._place))
+        for peer in range(self._place):
+            with suppress(RuntimeError):  # not every store can
+                self._store.delete_key(pattern.format(peer))
+        return doors
+
+    def _read(self, pattern: str, places: range) -> list[bytes]:
+        keys = [pattern.format(place) for place in places]
+        try:
+            if keys:
+                self._store.wait(keys, timedelta(seconds=self._left()))
+        except RuntimeError:
+            if absent := [place for place, key in zip(places, keys, strict=True) if not self._store.check([key])]:
+                raise self._absence(absent) from None
+        return [self._store.get(key) for key in keys]
+
+    def _left(self) -> float:
+        return max(self._deadline - time.monotonic(), 0.1)
+
+    def _absence(self, places: list[int]) -> Exception:
+        whom = name_ranks(self._ranks[place] for place in places)
+        error: Exception = dist.DistNetworkError(f"mrc: {whom} did not join the group within {self._timeout:g} s")
+        return error
+
+
+def _machine() -> str:
+    """The same for processes that share a loopback interface."""
+    parts = [socket.gethostname()]
+    with suppress(OSError):
+        parts = [Path("/proc/sys/kernel/random/boot_id").read_text(), str(Path("/proc/self/ns/net").stat().st_ino)]
+    return " ".join(parts)
+
+
+def _route_to_store(store: Any) -> tuple[str, str] | tuple[None, None]:
+    """The addresses at both ends. Connecting a UDP socket finds the route, and sends nothing."""
+    while isinstance(store, dist.PrefixStore):
+        store = store.underlying_store
+    if isinstance(store, dist.TCPStore):
+        for family, kind, _, _, where in _look_up(store.host, store.port):
+            with suppress(OSError), socket.socket(family, kind) as trial:
+                trial.connect(where)
+                return trial.getsockname()[0], trial.getpeername()[0]
+    return None, None
+
+
+def _if_reachable_here(host: str) -> str | None:
+    """Its address, if that is one of this host's, and not loopback."""
+    for family, kind, _, _, where in _look_up(host, 0) if host and not host.isdecimal() else []:
+        with suppress(OSError), socket.socket(family, kind) as trial:
+            trial.bind(where)
+            if not ip_address(where[0]).is_loopback:
+                return str(where[0])
+    return None
+
+
+def _look_up(host: str, port: int) -> list[Any]:
+    """IPv4 first, so that hosts that have both choose alike."""
+    try:
+        return sorted(socket.getaddrinfo(host, port, type=socket.SOCK_DGRAM), key=lambda found: found[0])
+    except (OSError, UnicodeError):
+        return []

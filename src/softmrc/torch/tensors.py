@@ -1,0 +1,135 @@
+"""Tensors as bytes, and bytes as tensors."""
+
+import ctypes
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import accumulate, pairwise
+
+import torch
+
+from softmrc.torch.errors import ArgumentError
+
+# `numpy()` would make a storage unresizable for good, which breaks FSDP; and ctypes keeps a type for each length.
+_AllMemory = ctypes.c_ubyte * (sys.maxsize // 2)
+
+NOTHING = memoryview(b"")
+
+
+def checked(tensor: torch.Tensor, sparse_too: bool = False) -> torch.Tensor:
+    """The same memory, free of autograd and of what the program next does to the tensor's shape."""
+    if tensor.device.type != "cpu":
+        raise ArgumentError(f"mrc: it moves only CPU tensors, and this one is on '{tensor.device}'; use .cpu()")
+    if type(tensor).__name__ == "AsyncCollectiveTensor":
+        tensor = tensor.trigger_wait()
+    if sparse_too and tensor.is_sparse:
+        return tensor
+    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized:
+        raise ArgumentError("mrc: it takes plain dense tensors, and in all_reduce sparse COO ones too")
+    if tensor.numel() and not tensor.data_ptr():
+        raise ArgumentError(f"mrc: this {type(tensor).__name__} has no memory of its own; pass its local tensor")
+    return tensor.data
+
+
+def describe(tensor: torch.Tensor, counts: Sequence[int] | None = None) -> str:
+    """As in "1,000 x float32". With `counts`, of so many of its type for each rank."""
+    counts = counts or [tensor.numel()]
+    number = f"{counts[0]:,}" if len(set(counts)) == 1 else str(list(counts))
+    return f"{number} x {type_name(tensor.dtype)}"
+
+
+def type_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def scratch(size: int) -> memoryview:
+    return _view(torch.empty(size, dtype=torch.uint8, device="cpu"))
+
+
+def reading(tensor: torch.Tensor) -> memoryview:
+    """Its elements in their logical order: in place if they lie so, and otherwise a copy."""
+    return _view(tensor if _is_plain(tensor) else _blank_like(tensor).copy_(tensor))
+
+
+@contextmanager
+def writing(tensor: torch.Tensor, keep: bool = False) -> Iterator[memoryview]:
+    """Likewise, and a copy goes back at the end. Without `keep`, what the tensor held may be missing."""
+    if _is_plain(tensor):
+        yield _view(tensor)
+        return
+    staged = _blank_like(tensor).copy_(tensor) if keep else _blank_like(tensor)
+    yield _view(staged)
+    with torch.inference_mode():  # which may change a tensor of either kind
+        tensor.copy_(staged)
+
+
+class Parts:
+    """A part for each rank: a list of tensors or, with `counts` of elements, one tensor that holds them all."""
+
+    def __init__(self, tensors: Sequence[torch.Tensor], counts: Sequence[int] | None = None) -> None:
+        self.counts = [tensor.numel() for tensor in tensors] if counts is None else counts
+        self.dtype = tensors[0].dtype
+        self._tensors = tensors
+
+    def reading(self) -> list[memoryview]:
+        return self._split([reading(tensor) for tensor in self._tensors])
+
+    @contextmanager
+    def writing(self) -> Iterator[list[memoryview]]:
+        with ExitStack() as stack:
+            yield self._split([stack.enter_context(writing(tensor)) for tensor in self._tensors])
+
+    def _split(self, views: list[memoryview]) -> list[memoryview]:
+        if len(views) == len(self.counts):
+            return views
+        ends = accumulate((count * self.dtype.itemsize for count in self.counts), initial=0)
+        return [views[0][start:end] for start, end in pairwise(ends)]
+
+
+def cut(view: memoryview, pieces: int, piece: int, item_size: int) -> memoryview:
+    """One of so many nearly equal pieces, of whole elements."""
+    items = len(view) // item_size
+    return view[items * piece // pieces * item_size : items * (piece + 1) // pieces * item_size]
+
+
+def copy(target: memoryview, source: memoryview) -> None:
+    """They may overlap, or be the same."""
+    if source and _address(target) != _address(source):
+        ctypes.memmove(_address(target), _address(source), len(target))
+
+
+def apart(sources: Sequence[memoryview], targets: Sequence[memoryview]) -> list[memoryview]:
+    """The sources, with copies in place of those that a write to a target would change."""
+    spans = [(_address(target), len(target)) for target in targets if target]
+
+    def is_exposed(source: memoryview) -> bool:
+        start = _address(source)
+        return any(start < other + length and other < start + len(source) for other, length in spans)
+
+    return [memoryview(bytearray(source)) if source and is_exposed(source) else source for source in sources]
+
+
+def is_same(one: memoryview, other: memoryview) -> bool:
+    return len(one) == len(other) and (not one or _address(one) == _address(other))
+
+
+def _address(view: memoryview) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(view))
+
+
+def _is_plain(tensor: torch.Tensor) -> bool:
+    return bool(tensor.is_contiguous() and not (tensor.is_conj() or tensor.is_neg()))
+
+
+def _blank_like(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.empty(tensor.shape, dtype=tensor.dtype, device="cpu")
+
+
+def _view(tensor: torch.Tensor) -> memoryview:
+    if not tensor.nbytes:
+        return NOTHING
+    if tensor.storage_offset() * tensor.itemsize + tensor.nbytes > tensor.untyped_storage().nbytes():
+        raise ArgumentError("the tensor's storage has been freed")
+    memory = _AllMemory.from_address(tensor.data_ptr())
+    memory.owner = tensor  # type: ignore[attr-defined]
+    return memoryview(memory).cast("B")[: tensor.nbytes]

@@ -1,0 +1,146 @@
+"""The thread that runs a device, and the operations of all the groups on it."""
+
+import atexit
+import os
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from threading import Lock, Thread
+
+from softmrc import verbs
+from softmrc.errors import InputError
+from softmrc.torch.errors import ArgumentError
+from softmrc.torch.link import Link
+from softmrc.torch.tasks import Task
+from softmrc.torch.team import Team
+
+_CHECK_EVERY = 0.05  # seconds
+_GRACE_AT_EXIT = 2.0
+
+_workers: dict[str, "Worker"] = {}  # by the address that their devices are near
+_workers_lock = Lock()
+
+
+class Worker:
+    """Other threads only `ask` it for things, so neither a lock nor a KeyboardInterrupt comes between its steps."""
+
+    def __init__(self, near: str) -> None:
+        self.device = verbs.Device(near=near, thread=False)
+        self.cq = self.device.create_cq(1 << 30)
+        self.ready: deque[Task] = deque()
+        self.unsent: set[Link] = set()
+        self.process = os.getpid()
+        self._near = near
+        self._users = 0
+        self._requests: deque[Callable[[], None]] = deque()
+        self._teams: list[Team] = []
+        self._peers: dict[verbs.QueuePair, tuple[Team, int]] = {}
+        self._early: list[verbs.Completion] = []  # on the QPs of a group that is still being set up
+        self._check_at = 0.0
+        self._is_leaving = False
+        self._failure: str | None = None
+        self._aftermath = Lock()
+        self._thread = Thread(target=self._run, name="softmrc-torch", daemon=True)
+        self._thread.start()
+
+    @staticmethod
+    def hire(near: str) -> "Worker":
+        """Each call needs its `release`."""
+        with _workers_lock:
+            worker = _workers[near] = _workers.get(near) or Worker(near)
+            worker._users += 1
+            return worker
+
+    def release(self) -> None:
+        with _workers_lock:
+            self._users -= 1
+            if self._users == 0 and _workers.get(self._near) is self:
+                del _workers[self._near]
+                self._stop()
+
+    def ask(self, request: Callable[[], None]) -> None:
+        if os.getpid() != self.process:
+            raise ArgumentError("mrc: a forked process cannot use its parent's group")
+        self._requests.append(request)
+        with suppress(InputError, verbs.TransferError):  # the device has closed or failed
+            self.cq.interrupt()
+        if self._failure is not None:
+            self._clear_up()
+
+    def adopt(self, team: Team) -> None:
+        self._teams.append(team)
+        self._peers.update({link.qp: (team, peer) for peer, link in team.links.items()})
+        early, self._early = self._early, []
+        for completion in early:
+            self._take(completion)
+
+    def _run(self) -> None:
+        try:
+            while self._teams or not self._is_leaving:
+                with suppress(TimeoutError, InterruptedError):
+                    self._take(self.cq.wait(_CHECK_EVERY))
+                self._work()
+                for completion in self.cq.poll():
+                    self._take(completion)
+                self._work()
+                self._check()
+            self._failure = "the device has been closed"
+        except Exception as error:
+            self._failure = f"the device failed: {error!r}"
+        self._clear_up()
+
+    def _take(self, completion: verbs.Completion) -> None:
+        if (known := self._peers.get(completion.qp)) is not None:
+            known[0].take(known[1], completion)
+        elif completion.qp.state is not verbs.QpState.RESET:
+            self._early.append(completion)
+
+    def _work(self) -> None:
+        for _ in range(len(self._requests)):
+            self._requests.popleft()()
+        while self.ready:
+            self.ready.popleft().step()
+        while self.unsent:
+            self.unsent.pop().flush()
+
+    def _check(self) -> None:
+        now = time.monotonic()
+        if is_due := now >= self._check_at:
+            self._check_at = now + _CHECK_EVERY
+        for team in [team for team in self._teams if is_due or team.is_ending]:
+            team.check(now)
+            self._work()
+            if team.closed.is_set():
+                self._teams.remove(team)
+                for link in team.links.values():
+                    del self._peers[link.qp]
+
+    def _clear_up(self) -> None:
+        """With the thread gone, whoever asks for something sees that it fails."""
+        with self._aftermath:
+            while self._failure is not None and (self._teams or self._requests):
+                if self._teams:
+                    self._teams.pop().close(self._failure)
+                else:
+                    self._requests.popleft()()
+
+    def _stop(self) -> None:
+        def leave() -> None:
+            self._is_leaving = True
+            for team in self._teams:
+                team.leave(_GRACE_AT_EXIT, await_collectives=False)
+
+        self.ask(leave)
+        self._thread.join()
+        self.device.close()
+
+
+@atexit.register
+def _leave_at_exit() -> None:
+    """A thread that is inside PyTorch when the interpreter ends would abort the process."""
+    while _workers:
+        _workers.popitem()[1]._stop()
+
+
+os.register_at_fork(after_in_child=_workers.clear)  # a child has none of the threads
