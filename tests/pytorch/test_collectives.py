@@ -24,8 +24,12 @@ def values(rank, *shape, dtype=None, salt=0):
 def reduced(op, shares):
     combine = {
         **dict.fromkeys(("SUM", "AVG"), torch.add),
-        **{"PRODUCT": torch.mul, "MIN": torch.minimum, "MAX": torch.maximum},
-        **{"BAND": torch.bitwise_and, "BOR": torch.bitwise_or, "BXOR": torch.bitwise_xor},
+        "PRODUCT": torch.mul,
+        "MIN": torch.minimum,
+        "MAX": torch.maximum,
+        "BAND": torch.bitwise_and,
+        "BOR": torch.bitwise_or,
+        "BXOR": torch.bitwise_xor,
     }[op]
     total = functools.reduce(combine, shares)
     return (total / len(shares)).to(total.dtype) if op == "AVG" else total
@@ -244,7 +248,7 @@ def test_objects(rank):
     if me == 0:
         dist.send_object_list(things, 2)
     elif me == 2:
-        assert (dist.recv_object_list(received := [0] * 3), received) == (0, things)
+        assert (dist.recv_object_list(received := [0] * 3, 0), received) == (0, things)
 
 
 @on_ranks(3)

@@ -31,7 +31,7 @@ class _Lazy:
         self._name = name
 
     def __getattr__(self, name):
-        if name.startswith("__"):
+        if name.startswith("_"):
             raise AttributeError(name)
         return getattr(importlib.import_module(self._name), name)
 

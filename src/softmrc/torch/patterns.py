@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import NamedTuple
 
-from softmrc.torch.errors import DisagreementError, name_ranks
+from softmrc.torch.errors import DisagreementError, PeerError, name_ranks
 from softmrc.torch.link import LONGEST_PAYLOAD, Kind
 from softmrc.torch.operation import Operation
 from softmrc.torch.reductions import Reduction
@@ -44,6 +44,9 @@ class Call:
     async def open(self, facts: Iterable[int] = (), payloads: Sequence[memoryview] = ()) -> list[Opening]:
         """Each rank's, by place. `facts` are numbers for all, and `payloads` are by place."""
         operation, key = self._operation, (Kind.OPENING, self._number, 0)
+        # A rank that has gone did not finish this call, whatever it sent before; so neither may this one.
+        if cause := next(filter(None, map(operation.team.hopeless, self.peers)), None):
+            raise PeerError(cause)
         own = Opening(self._signature, " ".join(map(str, facts)).encode(), b"")
         head = b"\0".join(own)
         for peer in self.peers:
