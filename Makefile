@@ -23,7 +23,13 @@ demo: build
 .venv/mpi: .venv/installed
 	-$(BIN)/pip install -q --disable-pip-version-check --only-binary :all: mpi4py mpich && touch $@
 
-test: build lint
+# On Linux, PyTorch without "+cpu" is a CUDA build of several GB. If pip finds no CPU build, its tests skip.
+TORCH ?= torch==2.13.0$(if $(filter Linux,$(shell uname -s)),+cpu)
+.venv/torch: .venv/installed
+	@($(BIN)/pip show -q torch || $(BIN)/pip install -q --disable-pip-version-check --only-binary :all: "$(TORCH)") \
+		2>$@.log && touch $@ || echo "Cannot install $(TORCH) ($@.log), so its tests will skip: see docs/pytorch.md" >&2
+
+test: build lint .venv/torch
 	$(BIN)/pytest -n auto
 
 bench: build
