@@ -187,7 +187,8 @@ def written_whole(path: Path) -> Iterator[TextIO]:
     """A text file that takes its name only once it is complete."""
     temporary = temporary_beside(path)
     try:
-        with temporary.open("x", encoding="utf-8", newline="") as file:
+        # The text may quote a file's name that is not UTF-8.
+        with temporary.open("x", encoding="utf-8", errors="replace", newline="") as file:
             yield file
         temporary.replace(path)
     except OSError as error:

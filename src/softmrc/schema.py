@@ -20,6 +20,7 @@ _EXPECTED = {
     "finite_number": "a finite number",
     "bool_type": "true or false",
     "string_type": "text in quotes",
+    "string_unicode": "UTF-8 text",
     "list_type": "a list (of tables: write [[name]], with double brackets)",
     "dict_type": "a table",
     "model_type": "a table",

@@ -68,6 +68,8 @@ def test_hosts_have_names_on_a_network_that_faults_spare():
         script = 'hostname; ls /sys/class/net | grep plane; grep -c interface "$SOFTMRC_HOST"; exit 7'
         done = subprocess.run([*lab.on("gpu1"), "sh", "-c", script], capture_output=True, text=True)
         assert (done.returncode, done.stdout.split()) == (7, ["gpu1", "plane0", "1"])
+        words = ["$(id)", "a b;c", "*", "--lab", "", "'"]
+        assert subprocess.check_output([*lab.on("gpu1"), "printf", "%s\n", *words], text=True).splitlines() == words
     assert (Path("/etc/hosts").read_text(), os.uname().nodename) == outside
 
 

@@ -27,7 +27,11 @@ def progress_bar(label: str) -> Iterator[Update]:
         return
     from rich import progress
 
-    columns = (progress.BarColumn(), progress.TaskProgressColumn(), progress.TextColumn("{task.fields[detail]}"))
+    columns = (
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TextColumn("{task.fields[detail]}", markup=False),
+    )
     # Drawn from here and not by a thread, which would take turns with the engine for the interpreter.
     bar = progress.Progress(label, *columns, console=console(stderr=True), transient=True, auto_refresh=False)
     task = bar.add_task(label, total=None, detail="")

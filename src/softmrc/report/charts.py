@@ -1,14 +1,15 @@
 """The HTML report's charts, as plotly figures in plain dictionaries."""
 
+import html
 from collections import defaultdict
 from collections.abc import Mapping
-from html import escape
 from itertools import pairwise
 from typing import Any
 
 from plotly.colors import qualitative
 
 from softmrc.fabric.fault_table import FaultTable
+from softmrc.report.text import printable
 from softmrc.report.words import describe_fault
 from softmrc.sim.measures import microseconds
 from softmrc.sim.run import Run
@@ -174,6 +175,11 @@ def fault_marks(run: Run, end: float) -> tuple[list[Figure], list[Figure]]:
             }
         )
     return shapes, labels[:_MOST_LABELS]
+
+
+def escape(text: str) -> str:
+    """plotly reads a few tags and entities in a chart's text, but not &quot;."""
+    return html.escape(printable(text), quote=False)
 
 
 def axes(x_title: str, y_title: str) -> Figure:

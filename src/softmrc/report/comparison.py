@@ -1,10 +1,9 @@
 """Several designs side by side."""
 
 from collections.abc import Callable, Mapping
-from html import escape
 
 from softmrc.report import words
-from softmrc.report.charts import Figure, axes
+from softmrc.report.charts import Figure, axes, escape
 from softmrc.sim.result import JobResult, Result
 from softmrc.sim.run import Run
 from softmrc.units import rounded_time

@@ -7,7 +7,7 @@ from softmrc.errors import InputError
 from softmrc.files import make_directory, write_text
 from softmrc.report import html
 from softmrc.report.fct import write_fct
-from softmrc.report.tables import as_text, write_csv
+from softmrc.report.tables import write_csv
 from softmrc.sim.measures import goodput_gbps, microseconds
 from softmrc.sim.run import Run
 from softmrc.sim.saving import refuse_to_overwrite, save_scenario
@@ -58,7 +58,7 @@ def _flow_rows(run: Run) -> Iterator[Sequence[object]]:
         goodput = None if duration is None else goodput_gbps(flow.size, duration)
         ends = (flow.source, flow.destination)
         status = flow.failure(run.result.interrupted) or "completed"
-        yield as_text(flow.job), *ends, flow.size, flow.delivered, *times, goodput, flow.paths_used, status
+        yield flow.job, *ends, flow.size, flow.delivered, *times, goodput, flow.paths_used, status
 
 
 def _timeline_rows(timeline: Timeline) -> Iterator[Sequence[object]]:

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from softmrc.report import causes, charts, comparison, words
+from softmrc.report.text import printable
 from softmrc.sim.run import Run
 
 _MOST_UNFINISHED = 200
@@ -61,6 +62,12 @@ def _describe(run: Run, scenario_text: str) -> dict[str, Any]:
 
 
 def render_page(template: str, **content: object) -> str:
-    loader = PackageLoader("softmrc.report", "")
-    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    pages = Environment(
+        loader=PackageLoader("softmrc.report", ""),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,  # and not markup of our own
+    )
     return pages.get_template(template).render(plotly=get_plotlyjs(), **content)

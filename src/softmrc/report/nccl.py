@@ -3,6 +3,7 @@
 from collections import defaultdict
 from statistics import fmean, median
 
+from softmrc.report.text import printable
 from softmrc.sim.jobs import CollectiveJob
 from softmrc.sim.result import JobResult
 from softmrc.sweep.plan import label
@@ -36,7 +37,11 @@ def tables(sweep: Sweep) -> list[str]:
 
 
 def _table(title: str, collective: str, ranks: int, runs: _Runs) -> str:
-    lines = [f"# {title}", "# No data moves, so nothing is checked, and in-place is the same run as out-of-place.", "#"]
+    lines = [
+        "# " + printable(title).replace("\n", " "),
+        "# No data moves, so nothing is checked, and in-place is the same run as out-of-place.",
+        "#",
+    ]
     lines += ["#" + _row(heading)[1:] for heading in _HEADINGS]
     bandwidths = []
     for size, jobs in sorted(runs.items()):

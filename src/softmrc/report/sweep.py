@@ -8,7 +8,7 @@ from typing import Any
 
 from softmrc.files import write_text
 from softmrc.report import html, sweep_charts, words
-from softmrc.report.tables import as_text, write_csv
+from softmrc.report.tables import write_csv
 from softmrc.sim.result import JobResult, Result
 from softmrc.sweep.measures import MEASURES
 from softmrc.sweep.plan import Point, label
@@ -121,20 +121,20 @@ def _status(result: Result | None, error: str | None) -> str:
 
 def _rows(sweep: Sweep) -> Iterator[Sequence[object]]:
     for point, result, error in sweep:
-        values = [value if type(value) in (int, float) else as_text(label(value)) for value in point.values.values()]
+        values = [value if type(value) in (int, float) else label(value) for value in point.values.values()]
         status = _status(result, error)
         if result is None:
-            yield *values, None, status, *(None for _ in MEASURES), None, None, as_text(error or ""), None
+            yield *values, None, status, *(None for _ in MEASURES), None, None, error, None
             continue
         for job in result.jobs:
             figures = (measure.read(result, job) for measure in MEASURES)
             yield (
                 *values,
-                as_text(job.name),
+                job.name,
                 status,
                 *figures,
                 result.digest,
                 point.name,
                 None,
-                as_text(" ".join(f"{text}." for text in result.warnings)),
+                " ".join(f"{text}." for text in result.warnings),
             )

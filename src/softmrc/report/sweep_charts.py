@@ -1,11 +1,10 @@
 """A sweep's charts: each measure against each key that was varied."""
 
 from collections import defaultdict
-from html import escape
 from statistics import median
 from typing import Any
 
-from softmrc.report.charts import Figure, axes
+from softmrc.report.charts import Figure, axes, escape
 from softmrc.sweep.measures import MEASURES, Measure
 from softmrc.sweep.plan import Point, label
 from softmrc.sweep.run import Sweep

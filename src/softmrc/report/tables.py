@@ -1,19 +1,23 @@
-"""CSV files."""
+"""CSV files, in which a spreadsheet finds no formula."""
 
 import csv
+import re
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 
 from softmrc.files import written_whole
 
+_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\N{FULLWIDTH EQUALS SIGN}\N{FULLWIDTH PLUS SIGN}]")
+# A spreadsheet may begin a new cell at these, and the csv module sees no need to quote them.
+_OTHER_SEPARATORS = re.compile(r"[;\t\r]")
+
 
 def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     with written_whole(path) as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(map(as_text, columns))
-        writer.writerows(rows)
-
-
-def as_text(text: str) -> str:
-    """A cell of a user's own text. A spreadsheet would run one that opens like a formula."""
-    return f"'{text}" if text.startswith(tuple("=+-@\t\r")) else text
+        usual = csv.writer(file, lineterminator="\n")
+        quoting = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+        for row in chain([columns], rows):
+            cells = [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
+            needs_quotes = any(_OTHER_SEPARATORS.search(cell) for cell in cells if isinstance(cell, str))
+            (quoting if needs_quotes else usual).writerow(cells)

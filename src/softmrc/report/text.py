@@ -11,11 +11,18 @@ from rich.text import Text
 _NAMES_WIDTH = 16  # below which they are not folded
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _ASCII_BLOCKS = " .:-=+*#@"
+# Python calls these unprintable, but ordinary writing has them.
+_HARMLESS = "\n\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH JOINER}\N{ZERO WIDTH NON-JOINER}"
+
+
+def printable(text: str) -> str:
+    """With an escape, such as \\x1b, for each character that a terminal or a browser might obey or hide."""
+    return "".join(char if char.isprintable() or char in _HARMLESS else ascii(char)[1:-1] for char in text)
 
 
 def plain(text: str, style: str = "") -> Text:
     """Text that may come from a user or a peer: no markup is read in it, and no control character passes."""
-    return Text("".join(char if char.isprintable() or char == "\n" else "?" for char in text), style=style)
+    return Text(printable(text), style=style)
 
 
 class _WholeTable(Table):
@@ -31,9 +38,9 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[str]], wraps: bool = F
     """Names on the left, and figures to the right of them."""
     kind = Table if wraps else _WholeTable
     grid = kind(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False, header_style="dim")
-    grid.add_column(columns[0], overflow="fold", min_width=min(len(columns[0]), _NAMES_WIDTH))
+    grid.add_column(plain(columns[0]), overflow="fold", min_width=min(len(columns[0]), _NAMES_WIDTH))
     for column in columns[1:]:
-        grid.add_column(column, justify="right", no_wrap=not wraps, overflow="fold")
+        grid.add_column(plain(column), justify="right", no_wrap=not wraps, overflow="fold")
     for row in rows:
         grid.add_row(*map(plain, row))
     return grid
