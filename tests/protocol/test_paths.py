@@ -181,6 +181,43 @@ def test_resilient_finishes_while_one_ev_works(seed):
     assert (a.qp.error, len(a.completions)) == (None, 1)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_resilient_finds_the_one_ev_that_works_when_only_an_ack_is_missing(seed):
+    a, b = pair(planes=4, routes=64, seed=seed)
+    a.write(b"x")
+    (packet,) = a.poll()
+    a.take(of_kind(b.take([packet]), codes.SACK))
+    survivor = a.paths.entropy((a.paths.find(packet.ev) + 100) % 256)
+    Channel((a, b), lambda packet, now: [(RTT // 2, packet)] if packet.ev == survivor else []).run()
+    assert (a.qp.error, len(a.completions)) == (None, 1)
+
+
+def test_resilient_searches_however_many_suspended_evs_want_probes():
+    policy = policy_of(Resilient, evs=64, plane_losses=1)
+    policy.on_loss(about(0))
+    policy.on_loss(about(40, timed_out=True))
+    assert {policy.paths.plane_of(policy.poll_probe(0)) for _ in range(8)} == {0, 1}
+
+
+@pytest.mark.parametrize(("answers", "active"), [(1, 1), (8, 64)])
+def test_resilient_tells_dead_paths_from_a_slow_peer_by_how_many_probes_are_answered(answers, active):
+    policy = policy_of(Resilient, evs=64)
+    policy.on_loss(about(0, timed_out=True))
+    for ev in probes(policy, 0)[:answers]:
+        policy.on_probe_answer(about(ev, now=RTT))
+    probes(policy, 2 * RTT)
+    assert policy.table.active_total == active
+
+
+def test_resilient_does_not_wait_for_its_timer_at_each_packet_when_few_evs_work():
+    a, b = pair(planes=4, routes=64, controller=lambda network: Nscc(network, max_window=0.001))
+    survivor = a.paths.entropy(37)
+    a.write(pattern(100 * PMTU))
+    channel = Channel((a, b), lambda packet, now: [(RTT // 2, packet)] if packet.ev == survivor else [])
+    channel.run(until=10 * TIMEOUT + 150 * RTT)
+    assert (a.qp.error, len(a.completions)) == (None, 1)
+
+
 @pytest.mark.parametrize("kind", POLICIES.values())
 def test_a_packets_attempts_go_round_the_planes(kind):
     a, _ = pair(planes=3, policy=kind)

@@ -30,8 +30,11 @@ def test_only_a_transport_ack_completes_a_write_and_a_lost_one_is_drawn_again():
     now, (repeat,) = a.wait()
     assert (repeat.psn, repeat.rtx) == (102, True)
     assert now < TIMEOUT
-    later, (again,) = a.wait()
-    assert later == now + TIMEOUT
+    probes = []
+    while not writes((sent := a.wait())[1]):
+        probes += sent[1]
+    later, (again,) = sent
+    assert (later, {probe.opcode for probe in probes}) == (now + TIMEOUT, {codes.PROBE})
     a.take(b.take([again], later), later)
     assert [done.status for done in a.completions] == [Status.SUCCESS]
     assert a.wait() == (None, [])

@@ -33,6 +33,7 @@ cdef class Recovery:
     @cython.locals(psn=int64_t, due=bint)
     cdef _detect_losses(self, int64_t cutoff, int64_t shown_until, int64_t now)
     cdef _declare_lost(self, int64_t psn, bint timed_out, int64_t now)
+    cdef _describe_loss(self, int64_t psn, bint timed_out, int64_t now)
     cdef _note_word(self, int64_t now)
     cdef inline _mark_arrived(self, int64_t psn)
     @cython.locals(same_kind=bint)

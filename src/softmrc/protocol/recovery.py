@@ -113,6 +113,13 @@ class Recovery:
         for psn in board.resent_before(cutoff) or ():
             self._declare_lost(psn, True, now)
 
+    def time_out_repeat(self, sent_at: int, now: int) -> None:
+        """A packet that was repeated to draw an ACK drew none. That says something of its path, but not of load."""
+        board = self.board
+        if board.remembers(board.cack) and board.sent_at(board.cack) == sent_at:
+            self._describe_loss(board.cack, True, now)
+            self._policy.on_loss(self.feedback)
+
     def _detect_losses(self, cutoff: int, shown_until: int, now: int) -> None:
         board = self.board
         shown_until = min(shown_until, board.next_psn)
@@ -125,20 +132,23 @@ class Recovery:
                 self._declare_lost(psn, False, now)
 
     def _declare_lost(self, psn: int, timed_out: bool, now: int) -> None:
+        self.board.mark_lost(psn, not timed_out)
+        self.clock.note_loss()
+        self._describe_loss(psn, timed_out, now)
+        if self._context.counts is not None:
+            self._context.counts.lost[self.feedback.ev] += 1
+        self._controller.on_loss(self.feedback)
+        self._policy.on_loss(self.feedback)
+
+    def _describe_loss(self, psn: int, timed_out: bool, now: int) -> None:
         board = self.board
         feedback = self.feedback
-        board.mark_lost(psn, not timed_out)
-        self.clock.note_loss()
         feedback.reset(now)
         feedback.ev = board.ev(psn)
         feedback.sent_at = board.sent_at(psn)
         feedback.size = board.size(psn)
         feedback.in_flight = board.bytes_in_flight
         feedback.timed_out = timed_out
-        if self._context.counts is not None:
-            self._context.counts.lost[feedback.ev] += 1
-        self._controller.on_loss(feedback)
-        self._policy.on_loss(feedback)
 
     def _note_word(self, now: int) -> None:
         self.timer.note_word(now)

@@ -42,6 +42,8 @@ cdef class Requester:
     cdef _record_resend(self, Packet packet, int64_t psn, int ev, int64_t now)
     cdef _watch_for_ack(self, int64_t now)
     cdef int64_t _repeat_at(self) except? -1
+    @cython.locals(awaits_ack=bint)
+    cdef int64_t _probe_at(self) except? -1
     @cython.locals(since=int64_t)
     cdef int64_t _expires_at(self) except? -1
     cdef bint _expire(self, int64_t now) except -1

@@ -69,9 +69,7 @@ class Requester:
     def poll_transmit(self, free: int, now: int) -> Packet | None:
         """The next Write packet, if the policy takes one of the `free` planes. Needs `is_ready`."""
         board = self._board
-        psn = self._next_in_line()
-        if self._repeat_last and self.queue.oldest is not None:
-            psn = self.queue.oldest.last_psn
+        psn = board.cack if self._repeat_last else self._next_in_line()
         if psn < board.next_psn:
             ev = self.steering.choose(free, board.ev(psn) if board.remembers(psn) else codes.NONE, now)
         elif self._context.settings.burst > 1:
@@ -148,7 +146,7 @@ class Requester:
             self._timer.stalled_at(),
             self._expires_at(),
             self._repeat_at(),
-            self._clock.probe_at() if self._board.in_flight else codes.NEVER,
+            self._probe_at(),
             self.steering.policy.next_probe_at,
         )
 
@@ -164,7 +162,7 @@ class Requester:
         else:
             if now >= self._repeat_at():
                 self._repeat_last = True
-            if self._board.in_flight and now >= self._clock.probe_at():
+            if now >= self._probe_at():
                 self.steering.probe_tail(self._clock.note_probe(now), now)
             if now >= self.steering.policy.next_probe_at:
                 self.steering.send_due_probes(now)
@@ -178,6 +176,7 @@ class Requester:
             self._repeat_last = False
             self._ack_owed_since = now
             self._board.record_repeat(psn, ev, now)
+            packet.ar = True
         else:
             self._board.record_resend(psn, ev, now)
         packet.rtx = True
@@ -192,13 +191,17 @@ class Requester:
             self._ack_owed_since = min(self._ack_owed_since, now)
 
     def _repeat_at(self) -> int:
-        """When to resend the last packet to draw a lost ACK, without waiting for the timer."""
-        oldest = self.queue.oldest
-        if oldest is None or self._ack_owed_since == codes.NEVER or self._repeat_last:
+        """When to resend the last packet that arrived in order, to draw a lost ACK without waiting for the timer."""
+        if self._ack_owed_since == codes.NEVER or self._repeat_last:
             return codes.NEVER
-        if not self._board.remembers(oldest.last_psn) or self._board.was_fast_resent(oldest.last_psn):
+        if not self._board.remembers(self._board.cack) or self._board.was_fast_resent(self._board.cack):
             return codes.NEVER
         return self._ack_owed_since + self._clock.patience()
+
+    def _probe_at(self) -> int:
+        """Probes go on while anything is awaited: an arrival, or an ACK that only the timer may ask for again."""
+        awaits_ack = self._ack_owed_since != codes.NEVER and not self._repeat_last and self._repeat_at() == codes.NEVER
+        return self._clock.probe_at() if self._board.in_flight or awaits_ack else codes.NEVER
 
     def _expires_at(self) -> int:
         since = min(self._board.oldest_sent_at(), codes.NEVER if self._repeat_last else self._ack_owed_since)
@@ -206,6 +209,7 @@ class Requester:
 
     def _expire(self, now: int) -> bool:
         self.recovery.time_out(now)
-        if self._ack_owed_since <= now - self._context.settings.base_wait:
+        if self._ack_owed_since <= now - self._context.settings.base_wait and not self._repeat_last:
             self._repeat_last = True
+            self.recovery.time_out_repeat(self._ack_owed_since, now)
         return self._timer.expire(now)

@@ -8,6 +8,7 @@ from softmrc.protocol.randomness import RandomStream, derive_key
 from softmrc.sim.job_table import Setting
 from softmrc.sim.jobs import Job
 from softmrc.sim.scenario import Scenario
+from softmrc.sim.tally import LinkTap
 from softmrc.units import SECOND
 from softmrc.workloads.model import Workload
 from softmrc.workloads.program import Reach
@@ -22,6 +23,7 @@ class Design:
     scenario: Scenario
     full_size: int
     reply_size: int
+    link_tap: LinkTap | None = None
 
     def __init__(self, given: Scenario) -> None:
         self.topology = given.fabric.topology()

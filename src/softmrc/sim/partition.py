@@ -76,7 +76,7 @@ class Partition:
         lookahead = design.topology.lookahead
         longest_round = min(filter(None, (_quickest_signal(each, lookahead) for each in workloads)), default=None)
         rank, size = (team.rank, team.size) if team else (0, 1)
-        self._traffic = traffic = Traffic(design, rank, size, longest_round, watch.traces)
+        self.traffic = traffic = Traffic(design, rank, size, longest_round, watch.traces)
         self._network = traffic.network
         self._notes = _notes_of(workloads)
         for number, (job, workload) in enumerate(zip(design.scenario.jobs, workloads, strict=True)):
@@ -128,7 +128,7 @@ class Partition:
         standing = self._standing()
         if cut_short:
             standing = replace(standing, due=self._reached, has_work=True)
-        tally, traffic = self._network.tally, self._traffic
+        tally, traffic = self._network.tally, self.traffic
         if self._team is not None:
             standing = self._confer(self._team, standing)
         elif tally.mishaps or traffic.signals:
@@ -140,18 +140,18 @@ class Partition:
         return standing
 
     def _standing(self) -> Standing:
-        signals = self._traffic.signals
+        signals = self.traffic.signals
         # No one yet knows what a signal will start, so the next round runs in any case.
         due = self._round_end if signals else self._network.calendar.next_due()
-        has_work = self._traffic.pending > 0 or bool(signals)
+        has_work = self.traffic.pending > 0 or bool(signals)
         return Standing(due, has_work, self._progress(), self._watch.wants_to_stop, False)
 
     def _confer(self, team: Team, ours: Standing) -> Standing:
-        network, signals = self._network, self._traffic.signals
+        network, signals = self._network, self.traffic.signals
         letters = [Letter(ours, signals.get(None, []) + signals.get(rank, []), [], []) for rank in range(team.size)]
         for mishap in network.tally.mishaps:
             letters[network.owner_of(mishap[-1])].mishaps.append(mishap)
-        network.tally.mishaps, self._traffic.signals = [], {}
+        network.tally.mishaps, self.traffic.signals = [], {}
         for parcel in network.calendar.take_parcels():
             letters[network.owners[parcel[0]]].parcels.append(parcel)
         letters = team.exchange(letters)
@@ -159,7 +159,7 @@ class Partition:
             self._ledger.unsettled += letter.mishaps
             for parcel in letter.parcels:
                 network.calendar.receive(*parcel)
-        self._traffic.hear([signal for letter in letters for signal in letter.signals])
+        self.traffic.hear([signal for letter in letters for signal in letter.signals])
         standings = [letter.standing for letter in letters]
         progress = sum(each.progress for each in standings)
         self._others_progress = progress - ours.progress
@@ -200,7 +200,7 @@ class Partition:
             if until < self._reached
         ]
         return Account(
-            jobs=[player.account() for player in self._traffic.players],
+            jobs=[player.account() for player in self.traffic.players],
             packets=packets,
             timeline=Timeline.of(tally),
             damage=self._ledger.damage,

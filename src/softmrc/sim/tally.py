@@ -2,6 +2,7 @@
 """What the fabric counts: totals, and each plane's timeline."""
 
 from array import array
+from collections.abc import Callable
 
 from softmrc.fabric.faults import Fault
 from softmrc.protocol import codes
@@ -13,6 +14,8 @@ _MOST_BINS = 400
 
 # Data that a fault dropped or that was sent again: time, receiver, its QPN, PSN, the fault's number or NONE, sender
 Mishap = tuple[int, int, int, int, int, int]
+# Told of each packet on a link that has a fault: the port, the packet, its start and end, and whether it is lost
+LinkTap = Callable[[int, Packet, int, int, bool], None]
 
 
 class Tally:

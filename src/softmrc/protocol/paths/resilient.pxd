@@ -7,8 +7,10 @@ from softmrc.protocol.paths.shares cimport PlaneShares
 
 cdef class Resilient(ProbingPolicy):
     cdef readonly PlaneShares shares
-    cdef int _losses_to_suspend, _search_left, _search_cursor
-    cdef int64_t _any_proven_at, _search_at, _silent_since
+    cdef int _losses_to_suspend
+    cdef bint _is_silent
+    cdef object _search
+    cdef int64_t _any_proven_at
     cdef int[codes.MAX_PLANES] _losses, _proven_ev
     cdef int64_t[codes.MAX_PLANES] _proven_at
 
@@ -22,8 +24,8 @@ cdef class Resilient(ProbingPolicy):
     cpdef on_probe_answer(self, Feedback feedback)
     @cython.locals(ev=int)
     cpdef on_loss(self, Feedback feedback)
+    @cython.locals(ev=int)
     cpdef int poll_probe(self, int64_t now) except? -2
-    cdef int _search(self, int64_t now) except -1
     cdef _suspend(self, int ev, int64_t now)
     @cython.locals(recent=bint)
     cdef bint _is_working(self, int plane) except -1

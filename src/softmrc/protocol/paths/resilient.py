@@ -4,6 +4,7 @@ from softmrc.protocol import arithmetic, codes
 from softmrc.protocol.feedback import Feedback
 from softmrc.protocol.paths.path_set import PathSet
 from softmrc.protocol.paths.probing import ProbingPolicy, check_whole
+from softmrc.protocol.paths.search import Search
 from softmrc.protocol.paths.shares import PlaneShares
 
 
@@ -13,7 +14,7 @@ class Resilient(ProbingPolicy):
     - A loss suspends its EV and probes it at once, so random loss costs the EV one round trip.
     - `plane_losses` losses on a plane, with no later arrival there, suspend all of its EVs.
     - A retransmission takes another plane, on an EV that has just delivered.
-    - When everything falls silent at once, the peer is taken to be slow and no path is blamed.
+    - When everything falls silent at once, no path is blamed until a Search tells a slow peer from dead paths.
     - A slow plane gets a smaller share.
     """
 
@@ -27,10 +28,8 @@ class Resilient(ProbingPolicy):
         self._proven_ev: list[int] = arithmetic.per_plane(codes.NONE)
         self._proven_at: list[int] = arithmetic.per_plane(codes.NONE)
         self._any_proven_at = codes.NONE
-        self._search_at = codes.NEVER
-        self._silent_since = 0
-        self._search_left = 0
-        self._search_cursor = 0
+        self._is_silent = False
+        self._search: Search | None = None
 
     def choose_plane(self, free: int, now: int) -> int:
         wanted = self.table.live_planes & self.paths.usable or self.paths.usable
@@ -49,7 +48,7 @@ class Resilient(ProbingPolicy):
             if ev not in (codes.NONE, failed_ev) and self._is_working(plane):
                 working |= arithmetic.bit(plane)
         working &= self.paths.usable
-        if working == 0 or self._search_at != codes.NEVER:
+        if working == 0 or self._is_silent:
             return ProbingPolicy.choose_repair(self, failed_ev, free, now)
         working = working & ~arithmetic.bit(self.paths.plane_of(failed_ev)) or working
         working = working & ~self.shares.held_back() or working
@@ -67,7 +66,7 @@ class Resilient(ProbingPolicy):
             self._proven_ev[plane] = ev
             self._losses[plane] = 0
             self._any_proven_at = max(self._any_proven_at, sent_at)
-        self._search_at = codes.NEVER
+        self._is_silent = False
 
     def on_ack(self, feedback: Feedback) -> None:
         ProbingPolicy.on_ack(self, feedback)
@@ -77,18 +76,26 @@ class Resilient(ProbingPolicy):
 
     def on_trim(self, feedback: Feedback) -> None:
         ProbingPolicy.on_trim(self, feedback)
+        # The silence was congestion, which a search would only add to.
+        self._is_silent = False
+        self._search = None
         # Its header jumped the queue. Whole, it would have waited behind a full one, and more.
         self.shares.note_rtt(self.paths.plane_of(feedback.ev), 3 * self.paths.round_trip, feedback.now)
 
     def on_probe_answer(self, feedback: Feedback) -> None:
         self._restore(feedback.ev, feedback.marked)
         self.on_arrival(feedback.ev, feedback.sent_at)
+        if self._search is not None:
+            self._search.note_answer(feedback.ev, feedback.sent_at, feedback.now)
+            self.next_probe_at = min(self.next_probe_at, self._search.due_at)
 
     def on_loss(self, feedback: Feedback) -> None:
         now = feedback.now
         if feedback.timed_out and self._any_proven_at < feedback.sent_at:
-            if self._search_at == codes.NEVER:
-                self._silent_since = self._search_at = self.next_probe_at = now
+            if not self._is_silent:
+                self._is_silent = True
+                self._search = Search(self.paths, now, self._longest_wait // 2)
+                self.next_probe_at = now
             return
         self._suspend(feedback.ev, now)
         plane = self.paths.plane_of(feedback.ev)
@@ -99,22 +106,17 @@ class Resilient(ProbingPolicy):
                     self._suspend(ev, now)
 
     def poll_probe(self, now: int) -> int:
+        # The search goes first, or the probes of many suspended EVs could use up the whole ration.
+        if self._search is not None and now >= self._search.due_at:
+            if self._is_silent:
+                return self._search.next_ev(now)
+            for ev in self._search.suspects():
+                self._suspend(ev, now)
+            self._search = None
         ev = ProbingPolicy.poll_probe(self, now)
-        if ev == codes.NONE and now >= self._search_at:
-            ev = self._search(now)
-        self.next_probe_at = min(self.next_probe_at, self._search_at)
+        if self._search is not None:
+            self.next_probe_at = min(self.next_probe_at, self._search.due_at)
         return ev
-
-    def _search(self, now: int) -> int:
-        """In total silence, try every EV in turn, a few at a time: one of them may still work."""
-        if self._search_left == 0:
-            self._search_left = max(self.paths.planes, self.paths.size // 8)
-        self._search_left -= 1
-        if self._search_left == 0:
-            self._search_at = now + max(self._longest_wait // 2, (now - self._silent_since) // 16)
-        turn = self._search_cursor
-        self._search_cursor = (turn + 1) % self.paths.size
-        return turn % self.paths.planes * self.paths.stride + turn // self.paths.planes
 
     def _suspend(self, ev: int, now: int) -> None:
         self._retire(ev, now, 2 * self.paths.round_trip)

@@ -118,6 +118,7 @@ def _port_class(design: MrcDesign, group: PortGroup, router: Router, tally: Tall
     return PortClass(
         router,
         tally,
+        design.link_tap,
         tiers=(group.sender, group.receiver),
         byte_time=8 * SECOND / rate,
         delay=design.topology.delay(group.sender, group.receiver),

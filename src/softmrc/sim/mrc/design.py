@@ -42,7 +42,8 @@ class MrcDesign(Design):
         timeout = transport.timeout
         if timeout is None:
             timeout = nearest_timeout(8 * queue_delay)
-        give_up = transport.give_up or min(max(10 * MILLISECOND, 100 * TIMEOUT_UNIT << timeout), MAX_TIME)
+        search = transport.evs // topology.planes * self.round_trip  # time to probe every EV, three times over
+        give_up = transport.give_up or min(max(10 * MILLISECOND, 100 * TIMEOUT_UNIT << timeout, search), MAX_TIME)
 
         queues = {"queue": self.queue, "ecn_min": self.ecn_min, "ecn_max": self.ecn_max}
         self._fill(given, queues, {"timeout": timeout, "give_up": give_up})

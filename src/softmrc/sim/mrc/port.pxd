@@ -17,6 +17,7 @@ cdef class PortClass:
     cdef readonly bint marks, traces
     cdef readonly int64_t delay
     cdef readonly double byte_time, queue, ecn_min, ecn_max
+    cdef readonly object tap
 
 @cython.final
 cdef class Port(Node):

@@ -7,7 +7,7 @@ from softmrc.protocol.packet import Packet
 from softmrc.sim import hints
 from softmrc.sim.mrc.routing import Router
 from softmrc.sim.stage import Node
-from softmrc.sim.tally import Tally
+from softmrc.sim.tally import LinkTap, Tally
 from softmrc.sim.zone import Zone
 
 
@@ -21,6 +21,7 @@ class PortClass:
         self,
         router: Router,
         tally: Tally,
+        tap: LinkTap | None,
         *,
         tiers: tuple[int, int],
         byte_time: float,
@@ -35,6 +36,7 @@ class PortClass:
     ) -> None:
         self.router = router
         self.tally = tally
+        self.tap = tap
         self.traces = tally.hurt is not None
         self.near_tier, self.far_tier = tiers
         self.byte_time = byte_time
@@ -129,6 +131,8 @@ class Port(Node):
         self.busy += end - self.free_at
         self.free_at = end
         fault = faults.culprit(start)
+        if self.kind.tap is not None:
+            self.kind.tap(self._index, packet, start, end, fault is not None)
         if fault is not None:
             self.kind.tally.note_drop(packet, fault, start, self._index)
         return fault is not None

@@ -113,6 +113,5 @@ class RoceBuilder(Builder):
         topology = self._design.topology
         rate = topology.rate(near, far)
         timing = (8 * SECOND / rate, topology.delay(near, far), self._layout.most_lag)
-        return PortKind(
-            self._calendar, self._tally, *timing, self._design.headroom(near, far), rate / topology.link_rate
-        )
+        headroom, scale = self._design.headroom(near, far), rate / topology.link_rate
+        return PortKind(self._calendar, self._tally, self._design.link_tap, *timing, headroom, scale)

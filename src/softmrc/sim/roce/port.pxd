@@ -14,6 +14,7 @@ cdef class PortKind:
     cdef readonly Tally tally
     cdef readonly double byte_time, scale
     cdef readonly int64_t delay, lag, headroom
+    cdef readonly object tap
 
 @cython.final
 cdef class RocePort:
@@ -26,7 +27,7 @@ cdef class RocePort:
     cdef Stage _far_stage
     cdef int _plane, _far_zone, _far_slot, _far_port
 
-    @cython.locals(start=int64_t, duration=int64_t)
+    @cython.locals(start=int64_t, duration=int64_t, fault=Fault)
     cdef transmit(self, Packet packet, int64_t now)
     cdef tell_neighbour(self, bint pause, int64_t now)
     cdef void obey(self, Packet frame) noexcept

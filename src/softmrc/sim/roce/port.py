@@ -7,17 +7,26 @@ from softmrc.protocol.packet import Packet, PacketQueue
 from softmrc.sim.calendar import Calendar
 from softmrc.sim.roce import frames
 from softmrc.sim.stage import Stage
-from softmrc.sim.tally import Tally
+from softmrc.sim.tally import LinkTap, Tally
 
 
 class PortKind:
     """What the ports that lead from one tier to another share. `lag` is that of the switches' clock."""
 
     def __init__(
-        self, calendar: Calendar, tally: Tally, byte_time: float, delay: int, lag: int, headroom: int, scale: float
+        self,
+        calendar: Calendar,
+        tally: Tally,
+        tap: LinkTap | None,
+        byte_time: float,
+        delay: int,
+        lag: int,
+        headroom: int,
+        scale: float,
     ) -> None:
         self.calendar = calendar
         self.tally = tally
+        self.tap = tap
         self.byte_time = byte_time
         self.delay = delay
         self.lag = lag
@@ -64,9 +73,11 @@ class RocePort:
         duration = int(packet.size * self.kind.byte_time + 0.5)
         self.free_at = start + duration if self.faults is None else self.faults.finish_time(start, duration)
         self.busy += self.free_at - start
-        # A real pause runs out unless it is repeated. Here it lasts until the resume, so neither may be lost.
-        if self.faults is not None and packet.opcode > frames.RESUME:
-            fault = self.faults.culprit(start)
+        if self.faults is not None:
+            # A real pause runs out unless it is repeated. Here it lasts until the resume, so neither may be lost.
+            fault = self.faults.culprit(start) if packet.opcode > frames.RESUME else None
+            if self.kind.tap is not None:
+                self.kind.tap(self.number, packet, start, self.free_at, fault is not None)
             if fault is not None:
                 self.kind.tally.note_drop(packet, fault, start, self.number)
                 return

@@ -1,0 +1,1 @@
+"""The deterministic fault search. docs/testing.md has the method."""

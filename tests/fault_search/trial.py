@@ -1,0 +1,53 @@
+"""Runs one scenario, and judges it."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from softmrc import Scenario, simulate
+
+from fault_search.invariants import INVARIANTS, Books
+from fault_search.recording import record
+
+
+class Violation(NamedTuple):
+    invariant: str
+    detail: str
+
+    def __str__(self):
+        return f"{self.invariant}: {self.detail}"
+
+
+def judge(recording):
+    """The first breach of each invariant."""
+    books = Books(recording)
+    findings = ((check.__name__, next(check(books), None)) for check in INVARIANTS)
+    return [Violation(name, detail) for name, detail in findings if detail is not None]
+
+
+def try_out(table, reach=None):
+    """Its violations. `reach` counts what the run went through, to show that the search is not idle."""
+    scenario = Scenario.from_dict(table)
+    try:
+        recording = record(table)
+        plain = simulate(scenario)
+    except Exception as error:
+        return [Violation(f"raises_no_{type(error).__name__}", str(error))]
+    if reach is not None:
+        reach.update(_reach(recording))
+    if plain.digest != recording.result.digest:
+        return [Violation("runs_repeat", "the digest differs from that of a second run, without the tap")]
+    return judge(recording)
+
+
+def _reach(recording):
+    transport, packets = recording.design.scenario.transport, recording.result.packets
+    name = transport.paths if transport.kind == "mrc" else "roce"
+    return Counter(
+        {
+            "runs": 1,
+            f"runs of {name}": 1,
+            "runs with a failed connection": bool(recording.failed_at),
+            "link crossings": sum(len(journey.hops) for journey in recording.journeys),
+            **{f"packets.{key}": count for key, count in packets.model_dump().items()},
+        }
+    )
