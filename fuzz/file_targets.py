@@ -78,6 +78,9 @@ def topologies() -> Iterator[str]:
     yield (EXAMPLES / "leaf-spine.topo").read_text()
     tier = "Tier {}\nDownlink_speed_Gbps 100\nDownlink_Latency_ns 500\nRadix_Down 2\n"
     yield "Nodes 8\nTiers 3\nPodsize 4\n" + "Radix_Up 2\nBundle 1\n".join(map(tier.format, range(3)))
+
+
+def link_lists() -> Iterator[str]:
     yield "3 1 2\n2\n0 2 100Gbps 1us 0.001\n1 2 12.5GBps 1000ns 0\nProse\n"
     yield _listed("8 4 8\n4 5 6 7\n", [(0, 4), (1, 5), (2, 4), (3, 5), (4, 6), (4, 7), (5, 6), (5, 7)])
     yield _listed("7 5 6\n2 3 4 5 6\n", [(0, 2), (1, 3), (2, 4), (3, 5), (4, 6), (5, 6)])
@@ -115,6 +118,7 @@ def results() -> Iterator[str]:
 
 SCENARIO = Target(parse_scenario, scenarios, (InputError,))
 TOPOLOGY = Target(parse_topology, topologies, (InputError,))
+LINKS = Target(parse_topology, link_lists, (InputError,))
 DENYLIST = Target(parse_denylist, denylists, (InputError,))
 HOSTS = Target(parse_host, hosts, (InputError,))
 RESULT = Target(lambda data: Result.load(saved(data)).to_json(), results, (InputError,))
