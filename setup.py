@@ -17,6 +17,8 @@ GENERATED = Path("build/cython")
 DECLARATIONS_ONLY = {"codes", "frames", "hints", "images", "pages"}
 # Fused multiply-add would round differently from the interpreter, and change results.
 FLAGS = ["-O2", "-g0", "-ffp-contract=off", "-fno-plt", *os.environ.get("SOFTMRC_CFLAGS", "").split()]
+# What Cython would otherwise repeat in every module, and is most of their C.
+RUNTIME = "softmrc._cython"
 CORES = os.cpu_count() or 1
 
 DIRECTIVES = {
@@ -38,6 +40,7 @@ class BuildWhatChanged(build_ext):
     """Runs Cython only now, so that making an sdist or reading the metadata is quick."""
 
     def run(self) -> None:
+        self.parallel = CORES  # here, because an editable install resets the options given to setup()
         packet = [extension for extension in self.extensions if extension.name == PACKET]
         translate(packet, PACKET_DIRECTIVES)
         translate([extension for extension in self.extensions if extension not in packet], DIRECTIVES)
@@ -69,7 +72,7 @@ def declarations(types: Path, found: set[Path]) -> set[Path]:
 def translate(extensions: list[Extension], directives: dict[str, object]) -> None:
     """Give each its C file as its source."""
     # Cython does not follow the cimports of a .py file's .pxd, and would keep C with an outdated layout.
-    for source in (Path(extension.sources[0]) for extension in extensions):
+    for source in (Path(name) for extension in extensions for name in extension.sources):
         generated = GENERATED / source.with_suffix(".c")
         types = source if source.suffix == ".pyx" else source.with_suffix(".pxd")
         if is_outdated(generated, declarations(types, set())):
@@ -80,6 +83,7 @@ def translate(extensions: list[Extension], directives: dict[str, object]) -> Non
         include_path=[str(SOURCE)],
         nthreads=CORES,
         quiet=True,
+        shared_utility_qualified_name=RUNTIME,
         compiler_directives=directives,
     )
     sources = {extension.name: extension.sources for extension in translated}
@@ -97,8 +101,5 @@ if __name__ == "__main__":
     modules = [source for source in typed if source.stem not in DECLARATIONS_ONLY]
     if sys.platform == "linux":
         modules += SOURCE.rglob("*.pyx")
-    setup(
-        ext_modules=list(map(extension_of, modules)),
-        cmdclass={"build_ext": BuildWhatChanged},
-        options={"build_ext": {"parallel": CORES}},
-    )
+    runtime = Extension(RUNTIME, [], extra_compile_args=FLAGS)
+    setup(ext_modules=[runtime, *map(extension_of, modules)], cmdclass={"build_ext": BuildWhatChanged})
