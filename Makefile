@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: build demo test bench fuzz asan lint clean
+.PHONY: build demo test bench soak fuzz asan lint clean
 
 # Always rebuilds what changed: a stale extension would shadow an edited .py file.
 build: .venv/installed
@@ -32,9 +32,17 @@ TORCH ?= torch==2.13.0$(if $(filter Linux,$(shell uname -s)),+cpu)
 test: build lint .venv/torch
 	$(BIN)/pytest -n auto
 
-bench: build
+bench: build .venv/torch
 	@$(BIN)/python benchmarks/versus_htsim.py $(CASES)
 	@$(BIN)/python benchmarks/versus_tcp.py
+	@$(BIN)/python benchmarks/versus_gloo.py
+
+SEEDS ?= 10000
+MINUTES ?= 20
+soak: build
+	PYTHONPATH=tests $(BIN)/python -m fault_search --seeds $(SEEDS)
+	$(BIN)/python tests/soak/planted.py
+	$(BIN)/python tests/soak/device.py $(MINUTES)
 
 fuzz: build
 	$(BIN)/pip install -q --disable-pip-version-check atheris

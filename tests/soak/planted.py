@@ -1,0 +1,67 @@
+"""Plants one fault at a time in a copy of the engine, and names the first test that catches it."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+ROOT = Path(__file__).resolve().parents[2]
+# The copy has no compiled modules to compare with.
+TESTS = ["tests/protocol", "--ignore=tests/protocol/test_compiled.py"]
+
+# The module of `protocol`, its text, and what takes that text's place
+FAULTS = {
+    "The responder's window is one short": ("responder", "cack > self._mpr *", "cack >= self._mpr *"),
+    "The requester's window is one too long": ("requester", "self.mpr * codes.MPR_UNIT:", "self.mpr * 128 + 1:"),
+    "A duplicate is placed again": (
+        "responder",
+        "outbox.duplicates += not trimmed",
+        "outbox; self._place(packet, psn)",
+    ),
+    "A Write completes one packet early": ("send_queue", "oldest.last_psn <= psn:", "oldest.last_psn <= psn + 1:"),
+    "A SACK completes a Write": (
+        "requester",
+        "self.recovery.handle_sack(sack, cack, now)",
+        "self.recovery.handle_sack(sack, cack, now); self.queue.complete_through(cack)",
+    ),
+    "A refused Write succeeds": ("requester", "complete_through(psn - refused)", "complete_through(psn)"),
+    "A trimmed packet counts as arrived": ("responder", "elif not trimmed:", "elif True:"),
+    "The SACK bitmap is shifted by one": ("responder", "base - window.cack", "base - window.cack + 1"),
+    "PSNs do not wrap": ("responder", "arithmetic.unwrap(packet.psn, self.window.cack + 1)", "packet.psn"),
+    "A grown window keeps stale arrivals": ("window", "self._notes[psn & self._mask] = 0", "pass"),
+    "A Write may pass its region by a byte": ("memory", "extent > len(buffer)", "extent > len(buffer) + 1"),
+    "One WriteImm too many is in flight": ("send_queue", "_in_flight < self", "_in_flight <= self"),
+    "One retry too many": ("timer", "self._retries <= self", "self._retries - 1 <= self"),
+    "A lost packet stays in the congestion window": ("scoreboard", "self.bytes_in_flight -= self.size(psn)", "pass"),
+}
+
+
+def first_failure(fault=None):
+    with TemporaryDirectory() as scratch:
+        package = Path(scratch, "softmrc")
+        shutil.copytree(ROOT / "src/softmrc", package, ignore=shutil.ignore_patterns("*.so", "__pycache__"))
+        if fault is not None:
+            module, right, wrong = fault
+            path = package / "protocol" / f"{module}.py"
+            assert path.read_text().count(right) == 1, f"{module}.py should have `{right}` once"
+            path.write_text(path.read_text().replace(right, wrong))
+        command = [sys.executable, "-m", "pytest", "-xq", "--tb=no", "-p", "no:cacheprovider", *TESTS]
+        done = subprocess.run(
+            command, cwd=ROOT, env=os.environ | {"PYTHONPATH": scratch}, capture_output=True, text=True
+        )
+    assert done.returncode in (0, 1), done.stdout
+    return re.search(r"(?m)^FAILED (\S+)", done.stdout)[1] if done.returncode else None
+
+
+if __name__ == "__main__":
+    if test := first_failure():
+        sys.exit(f"{test} fails with no fault planted")
+    missed = 0
+    for name in sys.argv[1:] or FAULTS:
+        test = first_failure(FAULTS[name])
+        missed += test is None
+        print(f"{name}: {test or 'NOT CAUGHT'}", flush=True)
+    sys.exit(missed > 0)
