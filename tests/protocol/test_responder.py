@@ -191,3 +191,81 @@ def test_a_packet_from_a_stranger_or_for_no_qp_is_refused():
     assert not b.endpoint.handle_packet(changed(packet, source=7), 0)
     assert not b.endpoint.handle_packet(changed(packet, dqp=0x16), 0)
     assert not any(b.memory)
+
+
+@pytest.mark.parametrize(
+    ("opcode", "payload", "dmalen", "valid"),
+    [
+        (codes.WRITE_FIRST, PMTU, PMTU + 4, True),
+        (codes.WRITE_FIRST, PMTU - 4, 2 * PMTU, False),
+        (codes.WRITE_MIDDLE, PMTU + 4, 4 * PMTU, False),
+        (codes.WRITE_LAST, PMTU, 2 * PMTU, True),
+        (codes.WRITE_LAST, 0, 2 * PMTU, False),
+        (codes.WRITE_LAST, 8, PMTU + 4, False),
+        (codes.WRITE_ONLY, 0, 0, True),
+        (codes.WRITE_ONLY, PMTU + 4, PMTU + 4, False),
+    ],
+)
+def test_a_payload_must_suit_its_opcode_and_its_messages_length(opcode, payload, dmalen, valid):
+    _, b, (packet,) = sent(1)
+    sizes = {"payload": bytes(payload), "payload_length": payload, "udp_length": 44 + payload, "dmalen": dmalen}
+    (ack,) = of_kind(b.take([changed(packet, opcode=opcode, **sizes)]), codes.ACK)
+    assert ack.syndrome == (codes.ACKNOWLEDGED if valid else codes.NAK_INVALID_REQUEST)
+
+
+@pytest.mark.parametrize("behind", [1, 2**15 + 5, 2**23 - 1])
+def test_the_half_of_the_psn_space_behind_the_window_holds_duplicates(behind):
+    _, b, (packet,) = sent(1)
+    ack, sack = b.take([changed(packet, psn=(100 - behind) % 2**24)])
+    assert (ack.psn, sack.cack_psn, sack.rcvd_bytes, any(b.memory)) == (99, 99, 0, False)
+
+
+def test_an_ar_packet_draws_a_second_sack_when_the_holes_before_it_close():
+    _, b, packets = sent(5)
+    assert [reply.opcode for reply in b.take([changed(packets[2], ar=True)])] == [codes.SACK]
+    assert b.take([packets[0]]) == []
+    ack, sack = b.take([packets[1]])
+    assert (ack.opcode, ack.psn, ack.msn, sack.opcode, sack.cack_psn) == (codes.ACK, 102, 0, codes.SACK, 102)
+
+
+def test_an_ack_stops_at_the_first_hole_and_counts_only_the_messages_before_it():
+    a, b = pair()
+    for _ in range(3):
+        a.write(b"x")
+    first, _, third = a.poll()
+    assert [(ack.psn, ack.msn, ack.dqp) for ack in of_kind(b.take([third, first]), codes.ACK)] == [(100, 1, 0x11)]
+
+
+@pytest.mark.parametrize("rtx", [False, True])
+def test_a_sack_has_the_cumulative_psn_in_its_bth_and_of_its_triggers_flags_only_rtx(rtx):
+    _, b, packets = sent(3, timestamps=True)
+    (sack,) = b.take([changed(packets[2], rtx=rtx, se=True)])
+    assert (sack.psn, sack.rtx, sack.ar, sack.se, sack.ts, sack.m) == (99, rtx, False, False, False, codes.M_NONE)
+    assert (sack.rcv_cwnd_pen, sack.restore_cwnd) == (0, False)
+
+
+def test_a_nack_names_both_qps_and_echoes_the_timestamp_and_its_packet_is_not_counted():
+    _, b, packets = sent(2, timestamps=True)
+    (nack,) = b.take([changed(packets[0], dscp=codes.DSCP_TRIMMED, tx_timestamp=0x1234)])
+    assert (nack.dqp, nack.spdcid, nack.dpdcid, nack.tx_timestamp, nack.rtx) == (0x11, 0x11, 0x12, 0x1234, False)
+    assert b.take([packets[1]])[0].rcvd_bytes == 2
+
+
+def test_a_trimmed_packet_beyond_the_window_draws_no_nack():
+    _, b, (packet,) = sent(1, mpr_dest=1)
+    replies = b.take([changed(packet, dscp=codes.DSCP_TRIMMED, psn=psn) for psn in (227, 228)])
+    assert [reply.nack_psn for reply in replies] == [227]
+
+
+def test_the_bitmap_never_starts_below_the_cumulative_psn():
+    _, b, packets = sent(200, sack_bytes=1 << 20)
+    b.take([packets[-1], *packets[1:100]])
+    (sack,) = b.take([changed(packets[0], marked=True)])
+    assert (sack.cack_psn, sack.sack_offset, sack.sack_bitmap) == (199, 0, 1)
+
+
+def test_with_dynamic_mpr_every_sack_states_the_window():
+    _, b, packets = sent(3, dynamic_mpr=True, mpr_dest=5)
+    (before,) = b.take(packets[2:])
+    b.responder.set_mpr(2)
+    assert [sack.mpr for sack in (before, *b.take(packets[2:] * 2))] == [5, 2, 2]
