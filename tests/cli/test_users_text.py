@@ -23,7 +23,7 @@ MARKUP = [
     "=1+1",
     "</title></pre></script><script>document.body.id=6*7</script>",
     "'><img src=x onerror=document.body.id=6*7>",
-    '<a href="x">&lt;{{ 6*7 }}%{x}</a>',
+    '<a href=x>"&lt;{{ 6*7 }}%{x}</a>',
     "[bold]a[/b] :smile:",
 ]
 CONTROL = "\x1b]0;title\x07\x9b2J\r\u202e"

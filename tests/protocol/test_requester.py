@@ -33,7 +33,7 @@ def test_only_a_transport_ack_completes_a_write_and_a_lost_one_is_drawn_again():
     probes = []
     while not writes((sent := a.wait())[1]):
         probes += sent[1]
-    later, (again,) = sent
+    later, (again,) = sent[0], writes(sent[1])
     assert (later, {probe.opcode for probe in probes}) == (now + TIMEOUT, {codes.PROBE})
     a.take(b.take([again], later), later)
     assert [done.status for done in a.completions] == [Status.SUCCESS]

@@ -27,7 +27,7 @@ def lose_a_rank(rank, when):
 
     def large_all_reduce():
         work = dist.all_reduce(large, async_op=True)
-        while rank.number == 2:
+        while rank.number == 2 and not work.is_completed():
             if large[0] != 1 or large[len(large) // 2] != 1:
                 die()
             time.sleep(0.001)

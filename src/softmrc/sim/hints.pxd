@@ -30,7 +30,7 @@ cdef extern from *:
         if (softmrc_note_span(notes, item, Py_TYPE(item)->tp_basicsize) < 0) return -1;
         if (PyList_Check(item))
             return softmrc_note_span(notes, ((PyListObject *)item)->ob_item, PyList_GET_SIZE(item) * sizeof(void *));
-        if (!Py_TYPE(item)->tp_as_buffer) return 0;
+        if (!PyObject_CheckBuffer(item)) return 0;
         if (PyObject_GetBuffer(item, &view, PyBUF_SIMPLE) < 0) return -1;
         int outcome = softmrc_note_span(notes, view.buf, view.len);
         PyBuffer_Release(&view);

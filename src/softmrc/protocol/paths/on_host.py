@@ -37,7 +37,7 @@ class ResilientOnHost(Resilient):
             if ev not in (codes.NONE, failed_ev) and self._losses[plane] == 0 and self.table.state(ev) <= codes.SKIP:
                 sound |= arithmetic.bit(plane)
         sound &= free & self.paths.usable
-        if sound == 0 or self._search_at != codes.NEVER:
+        if sound == 0 or self._is_silent:
             return Resilient.choose_repair(self, failed_ev, free, now)
         return self._proven_ev[
             self._take_emptiest(sound & ~arithmetic.bit(self.paths.plane_of(failed_ev)) or sound, now)
@@ -56,7 +56,7 @@ class ResilientOnHost(Resilient):
         self._overtaken_before = self._any_proven_at - self.paths.round_trip // 2
 
     def on_probe_answer(self, feedback: Feedback) -> None:
-        self._restore(feedback.ev, feedback.marked)
+        self._note_answer(feedback)
         Resilient.on_arrival(self, feedback.ev, feedback.sent_at)
 
     def on_trim(self, feedback: Feedback) -> None:

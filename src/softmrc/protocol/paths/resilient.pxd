@@ -26,6 +26,7 @@ cdef class Resilient(ProbingPolicy):
     cpdef on_loss(self, Feedback feedback)
     @cython.locals(ev=int)
     cpdef int poll_probe(self, int64_t now) except? -2
+    cdef _note_answer(self, Feedback feedback)
     cdef _suspend(self, int ev, int64_t now)
     @cython.locals(recent=bint)
     cdef bint _is_working(self, int plane) except -1

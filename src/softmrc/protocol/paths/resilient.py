@@ -83,11 +83,8 @@ class Resilient(ProbingPolicy):
         self.shares.note_rtt(self.paths.plane_of(feedback.ev), 3 * self.paths.round_trip, feedback.now)
 
     def on_probe_answer(self, feedback: Feedback) -> None:
-        self._restore(feedback.ev, feedback.marked)
+        self._note_answer(feedback)
         self.on_arrival(feedback.ev, feedback.sent_at)
-        if self._search is not None:
-            self._search.note_answer(feedback.ev, feedback.sent_at, feedback.now)
-            self.next_probe_at = min(self.next_probe_at, self._search.due_at)
 
     def on_loss(self, feedback: Feedback) -> None:
         now = feedback.now
@@ -117,6 +114,12 @@ class Resilient(ProbingPolicy):
         if self._search is not None:
             self.next_probe_at = min(self.next_probe_at, self._search.due_at)
         return ev
+
+    def _note_answer(self, feedback: Feedback) -> None:
+        self._restore(feedback.ev, feedback.marked)
+        if self._search is not None:
+            self._search.note_answer(feedback.ev, feedback.sent_at, feedback.now)
+            self.next_probe_at = min(self.next_probe_at, self._search.due_at)
 
     def _suspend(self, ev: int, now: int) -> None:
         self._retire(ev, now, 2 * self.paths.round_trip)
