@@ -57,8 +57,8 @@ def test_a_full_queue_of_ev_events_drops_the_rest_and_counts_them(devices, monke
 
 
 def test_a_qp_that_is_closed_in_mid_write_sends_no_more(devices):
-    pair = Stepped(devices, attributes=QpAttributes(congestion_profile=CongestionProfile("none")))
-    near = pair.near
+    pair = Stepped(devices)  # whose first QP keeps the way to the peer open
+    near, _ = join(pair.near, pair.far, QpAttributes(congestion_profile=CongestionProfile("none")))
     near.qp.post_write(bytes(1 << 20), near.remote)
     near.qp.close()
     sent = sum(near.totals("bytes_sent"))
