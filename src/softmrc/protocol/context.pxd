@@ -20,7 +20,7 @@ cdef class Outbox:
 
 @cython.final
 cdef class EvCounts:
-    cdef readonly int64_t[::1] sent, lost, trimmed, marked
+    cdef readonly int64_t[::1] sent, lost, timed_out, trimmed, marked
 
 @cython.final
 cdef class QpContext:

@@ -50,6 +50,7 @@ class EvCounts:
     def __init__(self, evs: int) -> None:
         self.sent = array("q", bytes(8 * evs))
         self.lost = array("q", bytes(8 * evs))
+        self.timed_out = array("q", bytes(8 * evs))
         self.trimmed = array("q", bytes(8 * evs))
         self.marked = array("q", bytes(8 * evs))
 

@@ -135,7 +135,9 @@ class Recovery:
         self.board.mark_lost(psn, not timed_out)
         self.clock.note_loss()
         self._describe_loss(psn, timed_out, now)
-        if self._context.counts is not None:
+        if self._context.counts is not None and timed_out:
+            self._context.counts.timed_out[self.feedback.ev] += 1
+        elif self._context.counts is not None:
             self._context.counts.lost[self.feedback.ev] += 1
         self._controller.on_loss(self.feedback)
         self._policy.on_loss(self.feedback)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from softmrc.device.verbs.queue_pair import QueuePair
 
 _EVENTS_KEPT = 4096
-_FATES = ("lost", "trimmed", "marked")
+_FATES = ("lost", "timed_out", "trimmed", "marked")
 
 
 class EvState(Enum):
@@ -36,6 +36,7 @@ class EvCounters:
     state: EvState
     sent: int
     lost: int
+    timed_out: int
     trimmed: int
     marked: int
 
@@ -50,6 +51,7 @@ class PlaneCounters:
     bytes_sent: int
     bytes_placed: int
     lost: int
+    timed_out: int
     trimmed: int
     marked: int
     bad_icrc: int
@@ -107,7 +109,7 @@ class Controller:
                     address,
                     nic.endpoint.ports >> plane & 1 == 1,
                     *(counts.sent, counts.received, counts.bytes_sent, counts.bytes_placed),
-                    *(fates[plane, "lost"], fates[plane, "trimmed"], fates[plane, "marked"]),
+                    *(fates[plane, fate] for fate in _FATES),
                     *(counts.bad_icrc, counts.malformed, counts.foreign, counts.stale),
                     nic.injector.struck[plane],
                 )
@@ -123,7 +125,8 @@ class Controller:
                     ev,
                     self._nic.carrier.entropy(*ev),
                     _visible(binding.state(number)),
-                    *(counts.sent[number], counts.lost[number], counts.trimmed[number], counts.marked[number]),
+                    counts.sent[number],
+                    *(getattr(counts, fate)[number] for fate in _FATES),
                 )
                 for ev, number in binding.numbers.items()
             ]
