@@ -118,6 +118,7 @@ def test_fct_output_is_in_the_terms_of_the_file(saved, tmp_path, port, start):
         "0,0\n1kB,0.125\n10000,1",
         '"0","0"\n"1000","12,5"\n"10000","100"',
         "0\t0\n1000\t12,5\n10000\t100,0",
+        "0 1 0\n1000 1 0.125\n10000 1 1\n\n",
     ],
 )
 def test_a_distribution_may_be_in_percent_or_not(saved, text):
@@ -130,7 +131,7 @@ def test_a_distribution_may_be_in_percent_or_not(saved, text):
     [
         ("0 0\n9 50\n", "line 2: the last share is 50"),
         ("9 0\n5 100\n", "line 2: .* rise"),
-        ("1 1 0\n", "line 1: expected a size"),
+        ("1 1 0\n9 2 1\n", "line 1: expected a size"),
         ("", "no points"),
     ],
 )
@@ -139,8 +140,8 @@ def test_a_malformed_distribution_is_refused(saved, text, message):
         read_cdf(saved(text))
 
 
-def poisson(load, duration):
-    job = {"pattern": "poisson", "cdf": str(EXAMPLES / "mixed-sizes.cdf"), "load": load, "duration": duration}
+def poisson(load, duration, cdf=EXAMPLES / "mixed-sizes.cdf"):
+    job = {"pattern": "poisson", "cdf": str(cdf), "load": load, "duration": duration}
     return scenario([job], gpus=8, fabric={"t0_down": 4, "planes": 2})
 
 
@@ -152,6 +153,19 @@ def test_poisson_traffic_has_its_load_and_its_sizes():
     assert all(flow.source != flow.destination for flow in flows)
     with pytest.raises(InputError, match="the most is 20,000,000"):
         design_of(poisson(1, "1000s")).workloads()
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("1000 0\n3000 100\n", []),
+        ("1000 1 0\n3000 1 1\n", ["taken as bytes"]),
+        ("1000 0\n1000 0.999999\n18e9 1\n", ["offer 10% of the load"]),
+    ],
+)
+def test_poisson_traffic_says_what_it_assumed_and_when_it_misses_its_load(saved, text, expected):
+    notes = design_of(poisson(0.4, "100us", saved(text))).workloads()[0].reading.notes
+    assert all(words in note for words, note in zip(expected, notes, strict=True))
 
 
 def test_slowdown_is_about_one_when_idle_and_rises_with_the_load():

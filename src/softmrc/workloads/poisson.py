@@ -13,14 +13,19 @@ from softmrc.workloads.model import FlowColumns, FlowList
 from softmrc.workloads.reading import POINT_TO_POINT, Listing, Reading
 
 _MOST_FLOWS = 20_000_000
+_LOAD_TOLERANCE = 0.2
 
 
 @dataclass(frozen=True)
 class Distribution:
-    """Straight between its points. `shares` end at 1, and the first size has all of the first share."""
+    """Straight between its points. `shares` end at 1, and the first size has all of the first share.
+
+    `notes` say what was assumed in reading it.
+    """
 
     sizes: Sequence[int]
     shares: Sequence[float]
+    notes: Sequence[str] = ()
 
     @cached_property
     def mean(self) -> float:
@@ -55,6 +60,8 @@ def poisson_flows(
     if not flows:
         raise ValueError(f"no flow starts in that time, as one comes about every {gap / 10**6:,.1f} us; lengthen it")
     listing = Listing({gpu: rank for rank, gpu in enumerate(gpus)})
-    return FlowList(
-        flows, Reading("Poisson flows", len(gpus), len(flows), {POINT_TO_POINT: sum(flows.sizes)}, (), listing)
-    )
+    total, notes = sum(flows.sizes), list(sizes.notes)
+    # With a heavy tail, a short run has too few of the large flows that carry most of the bytes, or too many.
+    if abs((share := total / (sizes.mean * duration / gap)) - 1) > _LOAD_TOLERANCE:
+        notes.append(f"by chance its flows offer {share:.0%} of the load that was asked for; lengthen its duration")
+    return FlowList(flows, Reading("Poisson flows", len(gpus), len(flows), {POINT_TO_POINT: total}, notes, listing))

@@ -16,6 +16,7 @@ from softmrc.workloads.readers.spreadsheet import Column
 
 _MOST_POINTS = 1_000_000
 _FORM = "a size in bytes and a cumulative percentage, like '10000 15'"
+_IN_BYTES = "its cdf has ns-2's three columns, and its sizes are taken as bytes; if they count packets, convert them"
 
 
 def read_cdf(path: Path) -> Distribution:
@@ -32,6 +33,10 @@ def read_cdf(path: Path) -> Distribution:
     rows = rows[first:]
     if not rows:
         raise InputError(f"{path}, line 1: the file has no points; expected on each line {_FORM}")
+    notes = []
+    if all(len(cells) == 3 and cells[1] == "1" for _, cells in rows):
+        rows = [(line, cells[::2]) for line, cells in rows]
+        notes = [] if heading_unit else [_IN_BYTES]
     size_column, share_column = (Column(partial(_column, rows, place), trusts_points=True) for place in (0, 1))
     sizes: list[int] = []
     shares: list[Decimal] = []
@@ -49,7 +54,7 @@ def read_cdf(path: Path) -> Distribution:
             raise error_at(path, line, error) from None
     if not any(abs(shares[-1] / whole - 1) < Decimal("1e-6") for whole in (1, 100)):
         raise error_at(path, line, f"the last share is {shares[-1]}; expected 100, or 1. Is the file cut short?")
-    distribution = Distribution(sizes, [float(share / shares[-1]) for share in shares])
+    distribution = Distribution(sizes, [float(share / shares[-1]) for share in shares], notes)
     if distribution.mean < 1:
         raise error_at(path, line, "the mean size is below one byte; expected sizes in bytes")
     return distribution
