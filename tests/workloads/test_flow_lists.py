@@ -37,8 +37,12 @@ def flows_of(path, **job):
         "2024\nsrc|dst|size|start in microseconds\n0|1|1'500'000|10.5\n2|3|4_096|0\n",
         "id,src,dst,size,start\n,-,-,kB,[us]\n#1,0,1,1500,10.5\n# 1,5,5,5,5\n#2,2,3,4.0960,0\n",
         "src,dst,size,start\n-,-,-,-\n0,1,1500000,10.5us\n2,3,4096,0\n",
+        "| src | dst | size | start |\n|---|---|--:|:-:|\n| 0 | 1 | 1.5MB | 10.5us |\n| 2 | 3 | 4096 | 0 |\n",
+        "```csv\nsrc,dst,size,start\n0,1,1.5MB,10.5us\n2,3,4096,0\n```\n",
+        "start,size,dst,src\n10.5us,1.5MB,1,0\n0,4096,3,2\nTotal:,,4,2\n",
+        "name,src,dst,size,start\nsum,0,1,1.5MB,10.5us\ntotal,2,3,4096,0\n",
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_a_table_reads_the_same_however_it_is_laid_out(saved, text):
     assert flows_of(saved(text)) == flows_of(saved(text.encode("cp1252"))) == FLOWS
@@ -55,6 +59,9 @@ def test_a_table_reads_the_same_however_it_is_laid_out(saved, text):
         ("src,dst,size\n0,1,1,500\n", "line 2: '1,500' is ambiguous"),
         ("src,dst,size,start\n0,1,1,000\n", "line 2: '1,000' is ambiguous"),
         ("src,dst,size,start\n0,1,9,10,5us\n", "line 2: '10,5us' is ambiguous"),
+        ("src,dst,size,start\n0,1,1,000,5us\n", "line 2: '1,000' is ambiguous"),
+        ("src,dst,size\n0,1,9\nsummit,2,9\n", "line 3: src: 'summit' is not a number"),
+        ("Nodes 4\nConnections 1\nO->1 start 0 size 9\n", "line 3: 'O->1 start 0 size 9' is not a connection"),
         ("src,dst,size,start\n0,1,9,10\n", "line 2: start: '10' has no unit, and nor has the header"),
         ("src,dst,size (packets)\n0,1,9\n", "line 2: size: .*'packets'"),
         ("src,dst,size\n0,1,5Mb\n", "line 2: size: .*not one of bytes"),
@@ -74,7 +81,7 @@ def test_a_table_reads_the_same_however_it_is_laid_out(saved, text):
         ("2\n0 1 3 100 9 0\nsrc dst 3 port size start\n", "line 3: expected flow 2 of 2"),
         ("1\n2 1 3 10000000 2.0 9.5\n", "line 2: this is the older form"),
     ],
-    ids=range(26),
+    ids=range(29),
 )
 def test_what_is_ambiguous_or_malformed_is_refused_with_its_cause(saved, text, message):
     with pytest.raises(InputError, match=message):
@@ -84,6 +91,23 @@ def test_what_is_ambiguous_or_malformed_is_refused_with_its_cause(saved, text, m
 def test_what_a_table_ignores_is_said(saved):
     notes = reading(saved("src,dst,size,Owner\n0,1,9,me\nTotal,,9,\n")).notes
     assert ("'Owner'" in notes[0], "'Total 9'" in notes[1]) == (True, True)
+
+
+def test_an_empty_start_is_said_to_be_taken_as_zero(saved):
+    assert reading(saved("src,dst,size,start\n0,1,9,\n0,1,9,5us\n")).notes == [
+        "1 of its flows have no start, and begin at 0"
+    ]
+    assert not reading(saved("src,dst,size\n0,1,9\n")).notes
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["src,dst,size\n0,1,9000\n2,3,4096", "Nodes 4\nConnections 2\n0->1 start 0 size 9000\n2->3 start 0 size 4096"],
+)
+def test_a_file_that_may_be_cut_in_its_last_size_is_doubted(saved, text):
+    assert "its smallest size, 40; is it cut short?" in reading(saved(text[:-2])).notes[0]
+    assert not reading(saved(text)).notes
+    assert not reading(saved(text[:-2] + "\n")).notes
 
 
 def test_hpcc_flows_stop_at_their_count_and_begin_at_their_first_start(saved):

@@ -13,14 +13,16 @@ from softmrc.units import parse_size, parse_time
 from softmrc.workloads.model import FlowColumns
 from softmrc.workloads.readers.csv_header import Header, find_header, is_unit, rows_of, symbol
 from softmrc.workloads.readers.numbers import whole
-from softmrc.workloads.readers.source import FlowSource
+from softmrc.workloads.readers.source import FlowSource, doubts_of_last_size
 from softmrc.workloads.readers.spreadsheet import Column
 from softmrc.workloads.traces.graph import MOST_RANKS
 
 _SPLIT_SURELY = re.compile(r"[1-9]\d{0,2},0\d\d\D*")
 _SPLIT_LIKELY = re.compile(r"[1-9]\d{0,2},\d{3}\D*")
-_SPLIT_ANYHOW = re.compile(r"\d+,\d.*")
+_SPLIT_ANYHOW = re.compile(r"(?!0\d)\d+,\d.*")
 _ERROR_CELL = re.compile(r"#(N/A|[A-Z/0]+[!?]|#+)")
+_RULE = re.compile(r"[-=:+_ ]*|```\w*")  # an empty row, or what frames a table in Markdown
+_TOTAL = re.compile(r"(grand |sub)?(total|sum)(?P<alone>s?:?$)?", re.IGNORECASE)
 
 
 def read_table(path: Path) -> FlowSource:
@@ -38,6 +40,7 @@ class _Reader:
         self._path = path
         self._header = header
         self._line = header.line
+        self._untimed = 0  # flows whose cell for the start is empty
         self._width = max(place for place, cell in enumerate(header.cells) if cell) + 1
         self._quantities = sorted(
             (header.places[name] for name in ("size", "start") if name in header.places), reverse=True
@@ -74,6 +77,10 @@ class _Reader:
         used = self._header.places.values()
         if others := [quoted(cell) for place, cell in enumerate(self._header.cells) if cell and place not in used]:
             source.notes.append(f"these columns are ignored: {', '.join(others[:20])}")
+        if self._untimed:
+            source.notes.append(f"{self._untimed:,} of its flows have no start, and begin at 0")
+        if len(row) == self._header.places["size"] + 1 and row[-1].isdecimal() and not self._is_remark(row):
+            source.notes += doubts_of_last_size(self._path, source.flows.sizes)
         if skipped:
             source.notes.append(
                 f"{len(skipped):,} of its rows are no flows and are ignored, such as {quoted(skipped[0])}"
@@ -91,7 +98,7 @@ class _Reader:
             ):
                 raise error_at(self._path, header.line + last + 1, "expected the closing quote of a cell")
             last = end
-            if any(row) and not (row[0].startswith("#") and self._is_comment(row)):
+            if not _RULE.fullmatch("".join(row)) and not (row[0].startswith("#") and self._is_comment(row)):
                 yield header.line + end, row
 
     def _is_comment(self, row: list[str]) -> bool:
@@ -122,9 +129,14 @@ class _Reader:
         filled = [cell for cell in row if cell]
         if filled[0][0].isdigit():
             return False
-        ends = "".join(row[place] for name in ("src", "dst") if (place := self._header.places[name]) < len(row))
-        is_total = re.match(r"(grand |sub)?(total|sum)", filled[0].lower()) and not any(map(str.isdigit, ends))
-        return bool(is_total) or (len(filled) == 1 and " " in filled[0]) or row == self._header.cells
+        places = self._header.places
+        ends = "".join(row[place] for name in ("src", "dst") if (place := places[name]) < len(row))
+        # In a column of names, a flow may be called "sum". Where a number belongs, the word can only label a total.
+        if (total := _TOTAL.match(filled[0])) and (
+            not any(map(str.isdigit, ends)) or (total["alone"] is not None and row.index(filled[0]) in places.values())
+        ):
+            return True
+        return (len(filled) == 1 and " " in filled[0]) or row == self._header.cells
 
     def _read_row(self, row: list[str]) -> tuple[int, int, int, int]:
         self._check_width(row)
@@ -134,6 +146,7 @@ class _Reader:
             cell = row[place] if place < len(row) else ""
             if not cell and name != "start":
                 raise ValueError(f"the row has no {name}; expected one in column {place + 1}")
+            self._untimed += not cell and name in self._header.places
             try:
                 values.append(parse(name, cell) if cell else 0)
             except ValueError as error:

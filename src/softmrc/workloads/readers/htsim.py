@@ -9,6 +9,7 @@ from softmrc.errors import InputError, suggest
 from softmrc.files import error_at, quoted, statements
 from softmrc.units import MAX_SIZE, MAX_TIME, MICROSECOND
 from softmrc.workloads.model import MOST_FLOWS, Flow, FlowList, Trigger
+from softmrc.workloads.readers.source import doubts_of_last_size
 from softmrc.workloads.reading import POINT_TO_POINT, Listing, Reading
 from softmrc.workloads.traces.graph import MOST_RANKS
 from softmrc.workloads.traces.placed import Placement
@@ -18,6 +19,7 @@ _MOST_IGNORED = 100
 _ATTRIBUTES = ("size", "start", "trigger", "id", "send_done_trigger", "recv_done_trigger", "prio", "msg")
 _TRIGGER_TYPES = ("oneshot", "multishot", "barrier")
 _CONNECTION = re.compile(r"(\d{1,9}) ?-> ?(\d{1,9})(?: (.*))?")
+_MEANT = re.compile(r"\d|.*->.* size \d")  # as a connection, however it is mistyped
 _EXAMPLE = "'0->13 start 0 size 2000000'"
 
 
@@ -54,6 +56,7 @@ class _Matrix:
         return FlowList(flows, Reading(self.format, nodes, len(flows), traffic, self.notes, listing))
 
     def read(self) -> "_Matrix":
+        words: list[str] = []
         for line, original in statements(self._path):
             self._line = line
             words = [word.lower() for word in original]
@@ -68,11 +71,13 @@ class _Matrix:
                 )
             elif match := _CONNECTION.fullmatch(" ".join(words)):
                 self._read_connection(int(match[1]), int(match[2]), (match[3] or "").split())
-            elif self.flows or self._triggers or words[0][0].isdigit() or len(self.notes) == _MOST_IGNORED:
+            elif self.flows or self._triggers or _MEANT.match(" ".join(words)) or len(self.notes) == _MOST_IGNORED:
                 raise self._error(f"'{' '.join(original)[:60]}' is not a connection like {_EXAMPLE}")
             else:  # htsim passes over what it does not know in the header
                 self.notes.append(f"the line {quoted(' '.join(original))} is ignored")
         self._check_totals()
+        if words[-2:-1] == ["size"]:
+            self.notes += doubts_of_last_size(self._path, [flow.size for flow in self.flows])
         return self
 
     def _error(self, problem: str) -> InputError:

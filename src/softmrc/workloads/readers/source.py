@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from typing import Protocol
 
 from softmrc.errors import InputError
+from softmrc.files import ends_its_last_line
 from softmrc.workloads.model import FlowColumns, FlowList, Workload
 from softmrc.workloads.reading import POINT_TO_POINT, Listing, Reading
 from softmrc.workloads.traces.graph import Graph
@@ -34,6 +36,14 @@ def require_gpus(path: Path, needed: int, placement: Placement, why: str, advice
             f"{path}: {why}, but the job has only {len(placement.gpus):,} GPUs; "
             f"raise fabric.gpus or the job's gpus{advice}"
         )
+
+
+def doubts_of_last_size(path: Path, sizes: Sequence[int]) -> list[str]:
+    """For a file that ends with a size. One that is cut there is still well formed, and lacks only some digits."""
+    others = islice(sizes, len(sizes) - 1)
+    if len(str(sizes[-1])) >= len(str(min(others, default=0))) or ends_its_last_line(path):
+        return []
+    return [f"it ends in the middle of a line, with its smallest size, {sizes[-1]}; is it cut short?"]
 
 
 @dataclass
