@@ -3,7 +3,6 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -57,9 +56,9 @@ def load_toml(path: Path, advice: str) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}. {advice}") from None
 
 
-def load_json(path: Path, advice: str, largest: int = _LARGEST_JSON, parse_float: Callable[[str], Any] = float) -> Any:
+def load_json(path: Path, advice: str, largest: int = _LARGEST_JSON) -> Any:
     try:
-        return json.loads(_read(path, largest), parse_float=parse_float)
+        return json.loads(_read(path, largest))
     except json.JSONDecodeError as error:
         raise error_at(path, error.lineno, f"this is not valid JSON ({error.msg.lower()}); {advice}") from None
 

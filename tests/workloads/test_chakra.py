@@ -161,9 +161,24 @@ def test_a_file_cut_short_anywhere_is_refused(tmp_path):
             reading(first)
 
 
-@pytest.mark.parametrize("text", ['{"1": [0, 1.5]}', '{"1": [0, 0]}', '{"1": [0,', "[]"], ids=range(4))
-def test_a_bad_file_of_groups_is_refused(tmp_path, saved, text):
-    with pytest.raises(InputError, match="expected an object like"):
+def test_a_group_may_give_its_ranks_as_text_or_with_a_point(tmp_path, saved):
+    path = chakra(tmp_path, [[collective(0, ALL_REDUCE, 10, pg_name="1")]] * 2 + [[]])
+    assert delivered(play(path, groups=str(saved('{"1": ["0", 1.0]}')))) == {(0, 1): 10, (1, 0): 10}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"1": [0], "2": [0, 1.5]}', "group '2': '1.5' is no rank"),
+        ('{"1": [null]}', "group '1': 'null' is no rank"),
+        ('{"1": [3, 3]}', "group '1': it has rank 3 twice"),
+        ('{"1": "0-3"}', "group '1': this is no list of ranks"),
+        ('{"1": [0,', "not valid JSON"),
+        ("[]", ""),
+    ],
+)
+def test_a_bad_file_of_groups_is_refused(tmp_path, saved, text, cause):
+    with pytest.raises(InputError, match=f"{cause}.*expected an object like"):
         reading(chakra(tmp_path, [[]]), groups=str(saved(text)))
 
 

@@ -55,7 +55,7 @@ def test_older_headers_take_the_jobs_gpus_and_what_is_left_out_is_said(saved):
         ("group: 2", "group: 0", "line 1: model_parallel_npu_group must be above 0"),
         ("all_gpus: 4", "all_gpus: 64", "it needs 64 GPUs, but the job has only 16"),
         ("all_gpus: 4", "checkpoint_initiates: 1 0", "expected the header's checkpoints"),
-        ("TRANSFORMER_FWD_IN_BCKWD", "DLRM", "line 1: the policy 'HYBRID_DLRM' is not supported"),
+        ("TRANSFORMER_FWD_IN_BCKWD", "DLRM", "line 1: the policy 'HYBRID_DLRM' is not supported; expected one of"),
     ],
 )
 def test_a_malformed_workload_is_refused(saved, old, new, message):

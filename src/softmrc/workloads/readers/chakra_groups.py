@@ -1,6 +1,7 @@
 """A Chakra trace's process groups, and which of its ranks' nodes are one collective."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from softmrc.workloads.traces.graph import Operations
 
 WORLD = "0"
 _FORM = 'an object like {"1": [0, 1], "2": [2, 3]}'
+_RANK = re.compile(r"(\d{1,18})(\.0)?", re.ASCII)
 _PER_RANK = ("all-gather", "gather")  # Chakra gives one rank's input, and we want the whole
 
 Groups = dict[str, Sequence[int]]
@@ -31,10 +33,30 @@ class Entry(NamedTuple):
 
 
 def read_group_file(path: Path) -> Groups:
-    table = load_json(path, f"expected {_FORM}", parse_float=lambda text: int(text[:-2]) if text[-2:] == ".0" else None)
-    if not isinstance(table, dict) or not all(map(_is_group, table.values())):
-        raise InputError(f"{path}: expected {_FORM}, with no rank twice in a group")
-    return {name.strip(): ranks for name, ranks in table.items()}
+    table = load_json(path, f"expected {_FORM}")
+    if not isinstance(table, dict):
+        raise InputError(f"{path}: expected {_FORM}")
+    groups: Groups = {}
+    for name, listed in table.items():
+        try:
+            groups[name.strip()] = _ranks(listed)
+        except ValueError as error:
+            raise InputError(f"{path}: group {quoted(name)}: {error}; expected {_FORM}") from None
+    return groups
+
+
+def _ranks(listed: object) -> list[int]:
+    if not isinstance(listed, list):
+        raise ValueError("this is no list of ranks")
+    ranks: dict[int, None] = {}
+    for each in listed:
+        text = each.strip() if isinstance(each, str) else json.dumps(each)
+        if not (match := _RANK.fullmatch(text)):
+            raise ValueError(f"{quoted(text)} is no rank")
+        if (rank := int(match[1])) in ranks:
+            raise ValueError(f"it has rank {rank} twice")
+        ranks[rank] = None
+    return list(ranks)
 
 
 def groups_in_metadata(text: bytes) -> Groups:

@@ -11,7 +11,7 @@ _DECIMAL = re.compile(r"\+?(\d{1,30}\.?\d{0,30}|\.\d{1,30})([eE][-+]?\d{1,2})?",
 
 def decimal(text: str, what: str) -> Decimal:
     if not _DECIMAL.fullmatch(text):
-        raise ValueError(f"expected {what}, not {quoted(text)}")
+        raise ValueError(f"expected {what}, not {quoted(text)}" if text else f"expected {what}, and there is none")
     return Decimal(text)
 
 

@@ -94,7 +94,7 @@ def read_simai(path: Path) -> SimaiSource:
 def _read_header(header: list[str]) -> tuple[str, dict[str, int], dict[str, list[int]], list[str]]:
     policy = header[0].upper()
     if policy not in POLICIES:
-        raise ValueError(f"the policy {quoted(header[0])} is not supported; {suggest(policy, POLICIES)}")
+        raise ValueError(f"the policy {quoted(header[0])} is not supported; expected one of {', '.join(POLICIES)}")
     values: dict[str, list[str]] = {}
     for word in " ".join(header[1:]).lower().replace(":", " ").split():
         if word[0].isalpha():
