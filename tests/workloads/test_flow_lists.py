@@ -105,7 +105,7 @@ def test_an_empty_start_is_said_to_be_taken_as_zero(saved):
     ["src,dst,size\n0,1,9000\n2,3,4096", "Nodes 4\nConnections 2\n0->1 start 0 size 9000\n2->3 start 0 size 4096"],
 )
 def test_a_file_that_may_be_cut_in_its_last_size_is_doubted(saved, text):
-    assert "its smallest size, 40; is it cut short?" in reading(saved(text[:-2])).notes[0]
+    assert "its last size, 40, is its shortest; is it cut short?" in reading(saved(text[:-2])).notes[0]
     assert not reading(saved(text)).notes
     assert not reading(saved(text[:-2] + "\n")).notes
 

@@ -80,7 +80,7 @@ def nodes(path: Path) -> Iterator[tuple[int, Any]]:
         if kind == "Metadata" and _is_node(data):
             raise InputError(
                 f"{path}, offset 0: expected Chakra's metadata, not a node; "
-                "a trace in its early schema, which had none, must be made again"
+                "Chakra's early versions wrote none, so make the trace again with a current one"
             )
         try:
             message = _classes()[kind].FromString(data)

@@ -43,7 +43,7 @@ def doubts_of_last_size(path: Path, sizes: Sequence[int]) -> list[str]:
     others = islice(sizes, len(sizes) - 1)
     if len(str(sizes[-1])) >= len(str(min(others, default=0))) or ends_its_last_line(path):
         return []
-    return [f"it ends in the middle of a line, with its smallest size, {sizes[-1]}; is it cut short?"]
+    return [f"it has no final newline, and its last size, {sizes[-1]}, is its shortest; is it cut short?"]
 
 
 @dataclass
