@@ -269,3 +269,10 @@ def test_with_dynamic_mpr_every_sack_states_the_window():
     (before,) = b.take(packets[2:])
     b.responder.set_mpr(2)
     assert [sack.mpr for sack in (before, *b.take(packets[2:] * 2))] == [5, 2, 2]
+
+
+def test_a_trimmed_copy_of_a_packet_that_has_arrived_draws_a_nack_and_no_sack():
+    _, b, packets = sent(3)
+    b.take(packets[::2])
+    replies = b.take([changed(packet, dscp=codes.DSCP_TRIMMED) for packet in packets[::2]])
+    assert [(reply.opcode, reply.psn) for reply in replies] == [(codes.ACK, 100), (codes.NACK, 100), (codes.NACK, 102)]

@@ -73,19 +73,20 @@ class Responder:
             return  # silently, as §6.3.1 says, though Table 7-3 has a NACK for it
         trimmed = packet.dscp >= codes.DSCP_TRIMMED
         self.reverse.handle_request(duplicate, now)
-        if duplicate:
-            # Never placed again: the application may have reused the buffer.
-            self._context.outbox.duplicates += not trimmed
-            if psn <= self.window.cack:
-                self._send_ack(packet)
-            self._send_sack(packet, psn, now)
-        elif not trimmed:
-            self._accept(packet, psn, now)
-        else:
+        if psn <= self.window.cack:
+            self._send_ack(packet)
+        if trimmed:
+            # Even a duplicate gets no SACK, which would pass for a full packet's round trip.
             self._context.outbox.trimmed += 1
             if self._context.settings.trim_nacks:
                 last_hop = packet.dscp == codes.DSCP_TRIMMED_LASTHOP
                 self._send_nack(packet, codes.TRIMMED_LASTHOP if last_hop else codes.TRIMMED, now)
+        elif duplicate:
+            # Never placed again: the application may have reused the buffer.
+            self._context.outbox.duplicates += 1
+            self._send_sack(packet, psn, now)
+        else:
+            self._accept(packet, psn, now)
 
     def handle_probe(self, packet: Packet, now: int) -> None:
         # A trimmed probe has jumped the queues, so its answer would show queued data as missing.
