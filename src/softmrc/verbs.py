@@ -7,7 +7,8 @@ from softmrc.device.verbs.controller import Controller, EvCounters, EvEvent, EvS
 from softmrc.device.verbs.device import Device
 from softmrc.device.verbs.memory import MemoryRegion, ProtectionDomain, RemoteRegion
 from softmrc.device.verbs.profiles import CongestionProfile, Ev, EvProfile
-from softmrc.device.verbs.queue_pair import QpState, QueueFullError, QueuePair
+from softmrc.device.verbs.queue_pair import QpState, QueuePair
+from softmrc.device.verbs.work_queues import QueueFullError
 from softmrc.errors import TransferError
 from softmrc.protocol.completion import Status
 

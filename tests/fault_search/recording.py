@@ -8,9 +8,10 @@ from softmrc import Result, Scenario
 from softmrc.fabric.topology import GPU, Link
 from softmrc.protocol import codes
 from softmrc.protocol.packet import is_write
-from softmrc.sim.partition import Partition, Watch
+from softmrc.sim.partition import Partition
 from softmrc.sim.run import Run
 from softmrc.sim.transports import design_of
+from softmrc.sim.watch import Watch
 
 # Only links with a fault are tapped, which keeps the tap off the simulator's hot path. This one does nothing.
 _EVERY_LINK = {"target": "plane*", "kind": "slow", "factor": 1}

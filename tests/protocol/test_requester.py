@@ -83,9 +83,8 @@ def test_dynamic_mpr_is_adopted_only_from_a_sack_that_advances():
     replies = b.take(packets[:1] + packets[2:200])
     assert [packet.psn for packet in a.take(replies)] == list(range(356, 100 + replies[-1].cack_psn - 99 + 128))
     assert a.requester.mpr == 1
-    assert not a.requester.saw_zero_mpr
-    a.take([changed(replies[-1], mpr=0)])
-    assert a.requester.saw_zero_mpr
+    a.take([changed(replies[-1], mpr=0, cack_psn=replies[-1].cack_psn + 1)])
+    assert a.requester.mpr == 1
 
 
 def test_dynamic_mpr_is_adopted_when_the_ack_comes_before_its_sack():

@@ -133,3 +133,11 @@ def test_an_ev_can_be_denied_in_any_state_and_is_good_once_allowed(hints, state)
         a.requester.deny(ev, denied)
         states.append(a.policy.table.state(ev))
     assert states == [state, codes.DENIED, codes.GOOD]
+
+
+@pytest.mark.parametrize(("service_time", "stamp"), [(True, 7), (False, 0)])
+def test_an_endpoint_response_reports_service_time_where_the_peers_qps_do(service_time, stamp):
+    a, b = pair(service_time=service_time)
+    a.qp.context.send_endpoint_request(codes.EV_PROBE, 5, 0)
+    b.endpoint.handle_packet(changed(a.poll()[0]), 0)
+    assert b.poll(7 * codes.TIMESTAMP_UNIT)[0].tx_timestamp == stamp

@@ -3,8 +3,8 @@
 from softmrc.protocol import codes
 from softmrc.protocol.packet import is_write
 from softmrc.sim.mrc.design import MrcDesign
-from softmrc.sim.partition import Watch
 from softmrc.sim.run import run_here
+from softmrc.sim.watch import Watch
 
 from support.runs import flow, scenario
 

@@ -18,7 +18,7 @@ FAULTS = {
     "The requester's window is one too long": ("requester", "self.mpr * codes.MPR_UNIT:", "self.mpr * 128 + 1:"),
     "A duplicate is placed again": (
         "responder",
-        "outbox.duplicates += not trimmed",
+        "outbox.duplicates += 1",
         "outbox; self._place(packet, psn)",
     ),
     "A Write completes one packet early": ("send_queue", "oldest.last_psn <= psn:", "oldest.last_psn <= psn + 1:"),
@@ -28,7 +28,11 @@ FAULTS = {
         "self.recovery.handle_sack(sack, cack, now); self.queue.complete_through(cack)",
     ),
     "A refused Write succeeds": ("requester", "complete_through(psn - refused)", "complete_through(psn)"),
-    "A trimmed packet counts as arrived": ("responder", "elif not trimmed:", "elif True:"),
+    "A trimmed packet counts as arrived": (
+        "responder",
+        "trimmed = packet.dscp >= codes.DSCP_TRIMMED",
+        "trimmed = False",
+    ),
     "The SACK bitmap is shifted by one": ("responder", "base - window.cack", "base - window.cack + 1"),
     "PSNs do not wrap": ("responder", "arithmetic.unwrap(packet.psn, self.window.cack + 1)", "packet.psn"),
     "A grown window keeps stale arrivals": ("window", "self._notes[psn & self._mask] = 0", "pass"),

@@ -72,7 +72,7 @@ def _frames(path: Path, dissector: "Dissector") -> Iterator["Fields"]:
     except DamagedCaptureError as error:
         print_warnings([f"{path}: {error}; the {number:,} whole frames before that were read"])
     except WireError as error:
-        raise InputError(f"{path} is not a capture: {error}. Unpack it, if it is compressed") from None
+        raise InputError(f"{path} is not a capture: {error}") from None
     if dissector.unknown_link_types:
         known = "Ethernet, Linux cooked and raw IP"
         print_warnings([f"{path} has link type {min(dissector.unknown_link_types)}, and only {known} are read"])

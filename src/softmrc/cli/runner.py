@@ -18,9 +18,9 @@ from softmrc.sim import mpi
 from softmrc.units import MICROSECOND, rounded_time
 
 if TYPE_CHECKING:
-    from softmrc.sim.partition import Inspection
     from softmrc.sim.run import Run
     from softmrc.sim.scenario import Scenario
+    from softmrc.sim.watch import Inspection
 
 WorkersOption = Annotated[
     int | None, typer.Option(metavar="N", min=1, max=1024, help="Share a run among N processes. Needs MPI.")
@@ -58,8 +58,8 @@ class Runner:
         capture: tuple[int, Path] | None = None,
     ) -> "Run":
         """Shows its progress, and lets Ctrl-C stop it with its result kept."""
-        from softmrc.sim.partition import Watch
         from softmrc.sim.run import run_as_rank, run_in_full
+        from softmrc.sim.watch import Watch
 
         if capture is not None and self._processes > 1:
             raise InputError("--pcap needs a run in one process; leave out --workers and mpiexec")

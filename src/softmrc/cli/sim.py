@@ -9,8 +9,8 @@ from softmrc.cli.output import JsonFlag, SetFlags, console, print_message, print
 from softmrc.cli.runner import Runner, WorkersOption
 
 if TYPE_CHECKING:
-    from softmrc.sim.partition import Inspection
     from softmrc.sim.scenario import Scenario
+    from softmrc.sim.watch import Inspection
 
 
 def sim(

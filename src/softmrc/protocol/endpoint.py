@@ -168,6 +168,8 @@ class Endpoint:
                 for qp in qps:
                     qp.ports.handle_update(packet.port_status_mask, now)
                     qp.ports.review(self.ports, now)
+            packet.owes_service_time = bool(qps) and qps[0].context.settings.service_time and not packet.tsr
+            packet.time = now
             self._answer(packet)
         elif packet.opcode == codes.ENDPOINT_RESPONSE and packet.op == codes.EV_PROBE:
             for qp in qps:

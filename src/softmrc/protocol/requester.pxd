@@ -19,7 +19,6 @@ cdef class Requester:
     cdef readonly SendQueue queue
     cdef readonly object error
     cdef readonly int mpr
-    cdef readonly bint saw_zero_mpr
     cdef QpContext _context
     cdef Scoreboard _board
     cdef RetryTimer _timer

@@ -27,7 +27,6 @@ class Requester:
         self.recovery = Recovery(context, first_psn, self.steering, controller)
         self.queue = SendQueue(context, first_psn)
         self.mpr = context.settings.mpr
-        self.saw_zero_mpr = False  # a peer's mistake that software should hear of (§7.5.4)
         self.error: Status | None = None
         self._context = context
         self._board = self.recovery.board
@@ -106,12 +105,10 @@ class Requester:
         cack = arithmetic.unwrap(sack.cack_psn, self._board.cack)
         if cack >= self._board.next_psn:
             return
-        if self._context.settings.dynamic_mpr:
-            if sack.mpr == 0:
-                self.saw_zero_mpr = True
-            elif cack > self._sacked_through:  # not the scoreboard's, which an ACK may have moved first
-                self._sacked_through = cack
-                self.mpr = sack.mpr
+        # Not the scoreboard's cumulative PSN, which an ACK may have moved first. An MPR of 0 is the peer's mistake.
+        if self._context.settings.dynamic_mpr and sack.mpr != 0 and cack > self._sacked_through:
+            self._sacked_through = cack
+            self.mpr = sack.mpr
         self.recovery.handle_sack(sack, cack, now)
         self._watch_for_ack(now)
 

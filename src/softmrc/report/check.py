@@ -7,8 +7,8 @@ from rich.console import Console
 from softmrc.report import words
 from softmrc.report.text import plain
 from softmrc.sim.measures import input_summary
-from softmrc.sim.partition import Inspection
 from softmrc.sim.result import FORMAT
+from softmrc.sim.watch import Inspection
 
 
 def check_json(inspection: Inspection, warnings: list[str]) -> str:

@@ -1,9 +1,8 @@
 """Runs one process's part of a scenario, round by round, in step with the other processes."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 
 from softmrc.errors import InputError
 from softmrc.plugins import blaming_user_code
@@ -15,55 +14,14 @@ from softmrc.sim.gates import make_gates
 from softmrc.sim.heat import Heat
 from softmrc.sim.program_player import ProgramPlayer
 from softmrc.sim.records import Account
-from softmrc.sim.scenario import Scenario
 from softmrc.sim.team import Letter, Standing, Team
 from softmrc.sim.timeline import Timeline
 from softmrc.sim.traffic import Traffic
-from softmrc.units import format_time, rounded_size
+from softmrc.sim.watch import Watch, notes_of
+from softmrc.units import format_time
 from softmrc.workloads.model import FlowList, Workload
-from softmrc.workloads.reading import Reading
-
-# The work done, the work in all, and the simulated time. Work is bytes sent plus bytes delivered.
-Progress = Callable[[int, int, int], None]
 
 _ROUNDS_PER_REPORT = 8
-_HOURS_OF_TRAFFIC = 10 << 40
-
-
-@dataclass(frozen=True)
-class Inspection:
-    """What a scenario's jobs read, by their names. The scenario has every default filled in."""
-
-    scenario: Scenario
-    readings: dict[str, Reading | None]
-    warnings: list[str]
-
-    @classmethod
-    def of(cls, design: Design, workloads: Sequence[Workload]) -> "Inspection":
-        readings = {job.name: workload.reading for job, workload in zip(design.scenario.jobs, workloads, strict=True)}
-        return cls(design.scenario, readings, _notes_of(workloads))
-
-
-@dataclass
-class Watch:
-    """Looks on, every few milliseconds. Any thread or signal handler may `stop` the run early.
-
-    With `traces`, the run also notes what a report needs to say where the flows suffered. `admit` is told the
-    bytes that a run needs, and may keep it waiting. An estimate takes further runs, which `runs_done` counts.
-    `understood` is told what was read, before anything is simulated.
-    """
-
-    progress: Progress | None = None
-    traces: bool = False
-    admit: Callable[[int], None] | None = None
-    understood: Callable[[Inspection], None] | None = None
-    capture: tuple[int, Path] | None = None  # a GPU, and the file for its packets
-    runs_done: int = 0
-    has_begun: bool = False
-    wants_to_stop: bool = False
-
-    def stop(self) -> None:
-        self.wants_to_stop = True
 
 
 class Partition:
@@ -78,7 +36,7 @@ class Partition:
         rank, size = (team.rank, team.size) if team else (0, 1)
         self.traffic = traffic = Traffic(design, rank, size, longest_round, watch.traces)
         self._network = traffic.network
-        self._notes = _notes_of(workloads)
+        self._notes = notes_of(workloads)
         for number, (job, workload) in enumerate(zip(design.scenario.jobs, workloads, strict=True)):
             if isinstance(workload, FlowList):
                 traffic.players.append(FlowPlayer(traffic, number, job.name, workload, lookahead))
@@ -211,18 +169,6 @@ class Partition:
             notes=self._notes + outlasted,
             interrupted_at=self._reached if stopped else None,
         )
-
-
-def _notes_of(workloads: Sequence[Workload]) -> list[str]:
-    notes = []
-    for number, workload in enumerate(workloads):
-        own = workload.reading.notes if workload.reading else () if isinstance(workload, FlowList) else workload.notes
-        notes += [f"jobs.{number}: {note}" for note in own]
-        if workload.reading and (size := sum(workload.reading.traffic.values())) > _HOURS_OF_TRAFFIC:
-            notes.append(
-                f"jobs.{number}: it sends {rounded_size(size)}, and each TiB on the fabric takes minutes to simulate"
-            )
-    return notes
 
 
 def _quickest_signal(workload: Workload, lookahead: int) -> int | None:

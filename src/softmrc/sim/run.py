@@ -14,13 +14,14 @@ from softmrc.sim import flaps, memory
 from softmrc.sim.design import Design
 from softmrc.sim.file_jobs import FILE_KEYS
 from softmrc.sim.measures import summarise
-from softmrc.sim.partition import Inspection, Partition, Watch
+from softmrc.sim.partition import Partition
 from softmrc.sim.records import Account, FlowRecord
 from softmrc.sim.result import Result
 from softmrc.sim.scenario import Scenario
 from softmrc.sim.team import Team
 from softmrc.sim.timeline import Timeline
 from softmrc.sim.transports import design_of
+from softmrc.sim.watch import Inspection, Watch
 from softmrc.units import MICROSECOND
 from softmrc.workloads.reading import Listing
 

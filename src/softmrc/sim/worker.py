@@ -12,9 +12,9 @@ from threading import Event, Thread
 
 from softmrc.errors import InputError
 from softmrc.sim.mpi import MpiTeam
-from softmrc.sim.partition import Watch
 from softmrc.sim.run import run_part
 from softmrc.sim.transports import design_of
+from softmrc.sim.watch import Watch
 
 _REPORT_SECONDS = 0.1
 

@@ -17,10 +17,10 @@ from typing import BinaryIO
 from softmrc.errors import InputError, RunError
 from softmrc.sim.design import Design
 from softmrc.sim.mpi import require_mpi4py
-from softmrc.sim.partition import Watch
 from softmrc.sim.records import Account
 from softmrc.sim.run import Run
 from softmrc.sim.scenario import Scenario
+from softmrc.sim.watch import Watch
 
 # Shared memory only. MPICH would otherwise listen on every address.
 _LOCAL_ONLY = {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "shm"}

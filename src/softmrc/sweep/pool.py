@@ -16,10 +16,10 @@ from typing import Any, Protocol
 from softmrc.errors import InputError, RunError
 from softmrc.files import reason
 from softmrc.sim import memory
-from softmrc.sim.partition import Watch
 from softmrc.sim.result import Result
 from softmrc.sim.run import run_in_full
 from softmrc.sim.scenario import Scenario
+from softmrc.sim.watch import Watch
 
 Outcome = tuple[str, Result | str]  # a run's name, and its result or what went wrong
 

@@ -54,7 +54,9 @@ def read_capture(file: BinaryIO) -> Iterator[Record]:
             _MICROSECOND_MAGIC,
         ):
             return _read_pcap(source, order, 1 if number == _NANOSECOND_MAGIC else 1000)
-    raise WireError("it starts as neither pcap nor pcapng does" if magic else "it is empty")
+    raise WireError(
+        "it starts as neither pcap nor pcapng does; unpack it, if it is compressed" if magic else "it is empty"
+    )
 
 
 class _Source:

@@ -115,7 +115,7 @@ class Connection(Closeable):
 
     def _linger(self) -> None:
         nic, binding = self.device._nic, self.qp._binding
-        nic.wait_until(lambda: not self.qp._writes, None)
+        nic.wait_until(lambda: not self.qp._work.writes, None)
         if binding is None or self.qp.state is not QpState.RTS:
             return
         self._channel.send(Bye())

@@ -109,7 +109,7 @@ class Controller:
                     address,
                     nic.endpoint.ports >> plane & 1 == 1,
                     *(counts.sent, counts.received, counts.bytes_sent, counts.bytes_placed),
-                    *(fates[plane, fate] for fate in _FATES),
+                    *(fates[plane, "lost"], fates[plane, "timed_out"], fates[plane, "trimmed"], fates[plane, "marked"]),
                     *(counts.bad_icrc, counts.malformed, counts.foreign, counts.stale),
                     nic.injector.struck[plane],
                 )
@@ -125,8 +125,8 @@ class Controller:
                     ev,
                     self._nic.carrier.entropy(*ev),
                     _visible(binding.state(number)),
-                    counts.sent[number],
-                    *(getattr(counts, fate)[number] for fate in _FATES),
+                    *(counts.sent[number], counts.lost[number], counts.timed_out[number]),
+                    *(counts.trimmed[number], counts.marked[number]),
                 )
                 for ev, number in binding.numbers.items()
             ]

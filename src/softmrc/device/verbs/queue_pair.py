@@ -1,7 +1,6 @@
 """A QP: its states, and the work that is posted to it."""
 
 import secrets
-from collections import deque
 from enum import Enum
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ from softmrc.device.verbs.binding import Binding
 from softmrc.device.verbs.closing import Closeable
 from softmrc.device.verbs.completions import Completion, CompletionQueue, Event, EventKind
 from softmrc.device.verbs.memory import Buffer, ProtectionDomain, RemoteRegion, as_bytes
+from softmrc.device.verbs.work_queues import WorkQueues
 from softmrc.errors import InputError
 from softmrc.protocol import codes, completion
 from softmrc.protocol.completion import Status
@@ -28,10 +28,6 @@ class QpState(Enum):
     RTR = 2
     RTS = 3
     ERROR = 4
-
-
-class QueueFullError(InputError):
-    """Take completions, and post again."""
 
 
 _LEAST_QPN = 1 << 16  # `mrc decode` takes a smaller one to be shared by many NICs
@@ -62,12 +58,10 @@ class QueuePair(Closeable):
         self.state = QpState.RESET
         self.error: Status | None = None
         self.attributes = attributes
-        self._pd, self._send_cq, self._receive_cq = pd, send_cq, receive_cq
+        self._pd = pd
+        self._work = WorkQueues(self, send_cq, receive_cq)
         self._first_psn = secrets.randbits(24)
         self._binding: Binding | None = None
-        self._writes: deque[tuple[Any, bool, int]] = deque()  # each one's wr_id, whether it is signalled, and length
-        self._receives: deque[Any] = deque()
-        self._held: list[Write] = []
         self._closed = False
         self._nic.qps[number] = _Hooks(self)
         for owner in (pd, send_cq, receive_cq):
@@ -125,8 +119,8 @@ class QueuePair(Closeable):
         write = _as_write(as_bytes(source), remote, offset, imm)
         with self._nic:
             binding = self._binding
-            if self.state is QpState.ERROR and not self._writes:
-                self._send_cq._add(Completion(self, wr_id, Status.FLUSHED, False, write.length, 0))
+            if self.state is QpState.ERROR and not self._work.writes:
+                self._work.send_cq._add(Completion(self, wr_id, Status.FLUSHED, False, write.length, 0))
                 self._nic.settle()
                 return
             if binding is None or self.state is not QpState.RTS:
@@ -134,11 +128,9 @@ class QueuePair(Closeable):
                 raise InputError(f"a write needs a QP in RTS, and this one is in {self.state.name}; connect it first")
             if imm is not None and binding.terms.peer.max_wimm == 0:
                 raise InputError("the peer's max_wimm is 0, so it takes no WriteImm")
-            if len(self._writes) >= self.attributes.max_writes:
-                raise QueueFullError(f"the QP already has max_writes = {len(self._writes)} writes outstanding")
-            self._writes.append((wr_id, signaled, write.length))
+            self._work.add_write(wr_id, signaled, write.length)
             if self._nic.winding_down:
-                self._held.append(write)
+                self._work.held.append(write)
             else:
                 self._nic.endpoint.post_write(binding.engine, write, self._nic.pump.tick())
             if not more:
@@ -148,15 +140,13 @@ class QueuePair(Closeable):
         """Let one WriteImm complete here. It has no buffer: the data goes where the writer says."""
         with self._nic:
             if self.state is QpState.ERROR:
-                self._receive_cq._add(Completion(self, wr_id, Status.FLUSHED, True, 0, 0))
+                self._work.receive_cq._add(Completion(self, wr_id, Status.FLUSHED, True, 0, 0))
                 self._nic.settle()
                 return
             if self.state is QpState.RESET:
                 self._check_open()
                 raise InputError("a receive needs a QP that has left RESET; move it to INIT first")
-            if len(self._receives) >= self.attributes.max_receives:
-                raise QueueFullError(f"the QP already has max_receives = {len(self._receives)} receives posted")
-            self._receives.append(wr_id)
+            self._work.add_receive(wr_id)
             if self._binding is not None:
                 self._nic.endpoint.post_receive(self._binding.engine, 0)
 
@@ -167,7 +157,7 @@ class QueuePair(Closeable):
                 self._reset()
                 self.state, self._closed = QpState.RESET, True
                 del self._nic.qps[self.number]
-                for owner in (self._pd, self._send_cq, self._receive_cq):
+                for owner in (self._pd, self._work.send_cq, self._work.receive_cq):
                     owner._users.discard(self)
                 self._nic.settle()
 
@@ -206,7 +196,7 @@ class QueuePair(Closeable):
         own, memory = self._own_address(), self._pd._memory
         self._binding = binding = Binding(self._nic, own, peer, attributes, memory, self._device._options)
         self._device.controller._adopt(self, binding)
-        for _ in self._receives:
+        for _ in self._work.receives:
             self._nic.endpoint.post_receive(binding.engine, 0)
 
     def _make_ready_to_send(self, binding: Binding, attributes: QpAttributes) -> None:
@@ -221,24 +211,13 @@ class QueuePair(Closeable):
         """The completions follow when the NIC next settles."""
         if self._binding is None:
             self.state, self.error = QpState.ERROR, self.error or why
-            self._flush()
+            self._work.flush()
         elif self._binding.engine.error is None:
             self._binding.engine.fail(why, why)
 
-    def _flush(self) -> None:
-        """What the engine never had."""
-        self._held.clear()
-        while self._writes:
-            wr_id, _, length = self._writes.popleft()
-            self._send_cq._add(Completion(self, wr_id, Status.FLUSHED, False, length, 0))
-        while self._receives:
-            self._receive_cq._add(Completion(self, self._receives.popleft(), Status.FLUSHED, True, 0, 0))
-
     def _reset(self) -> None:
         binding, self._binding = self._binding, None
-        self._writes.clear()
-        self._receives.clear()
-        self._held.clear()
+        self._work.clear()
         if binding is not None:
             binding.engine.fail(Status.FLUSHED, Status.FLUSHED)
             self._nic.settle()
@@ -265,25 +244,18 @@ class _Hooks:
 
     @property
     def is_idle(self) -> bool:
-        return len(self._qp._writes) == len(self._qp._held)
+        return len(self._qp._work.writes) == len(self._qp._work.held)
 
     def complete(self, ended: completion.Completion) -> None:
-        qp = self._qp
-        if qp._binding is None:
-            return
-        if ended.received:
-            qp._receive_cq._add(Completion(qp, qp._receives.popleft(), ended.status, True, ended.length, ended.imm))
-            return
-        wr_id, signaled, length = qp._writes.popleft()
-        if signaled or ended.status is not Status.SUCCESS:
-            qp._send_cq._add(Completion(qp, wr_id, ended.status, False, length, 0))
+        if self._qp._binding is not None:
+            self._qp._work.complete(ended)
 
     def notice_failure(self) -> None:
         qp = self._qp
         if qp._binding is not None and qp.error is None and (error := qp._binding.engine.error) is not None:
             qp.state, qp.error = QpState.ERROR, error
             qp._device._report(Event(EventKind.QP_ERROR, qp=qp))
-            qp._flush()
+            qp._work.flush()
 
     def probe_while_idle(self) -> None:
         """The engine probes only while it has work, and an EV would stay ASSUMED_BAD until the next write."""
@@ -298,9 +270,9 @@ class _Hooks:
             qp._binding.engine.start(None)
         elif qp._binding is not None and qp.state is QpState.RTS:
             qp._binding.start(qp.attributes, qp._device.controller._observer(qp))
-            for write in qp._held:
+            for write in qp._work.held:
                 qp._nic.endpoint.post_write(qp._binding.engine, write, 0)
-            qp._held.clear()
+            qp._work.held.clear()
 
 
 def _as_write(view: memoryview, remote: RemoteRegion | None, offset: int, imm: int | None) -> Write:

@@ -17,9 +17,9 @@ from softmrc.sim.design import ETHERNET_FRAMING, ETHERNET_HEADER, Design
 from softmrc.sim.mrc.pruning import Pruner
 from softmrc.sim.scenario import Scenario
 from softmrc.units import MAX_TIME, MILLISECOND, SECOND, format_size
+from softmrc.wire.dscp import TRIMMED_SIZE
 
 _IPV6_HEADER = 40
-_TRIMMED_FRAME = 128
 _QUEUES_WITHOUT_TRIMMING = 5
 
 
@@ -31,7 +31,7 @@ class MrcDesign(Design):
         ip_headers = _IPV6_HEADER * (2 if transport.routing == "srv6" else 1)
         self.overhead = ip_headers + ETHERNET_HEADER + ETHERNET_FRAMING
         self.full_size = transport.pmtu + codes.WRITE_LENGTH + self.overhead
-        self.trimmed_size = _TRIMMED_FRAME + ETHERNET_FRAMING
+        self.trimmed_size = TRIMMED_SIZE + ETHERNET_FRAMING
         self.reply_size = codes.SACK_LENGTH + self.overhead
 
         byte_rate = topology.link_rate / 8 / SECOND
