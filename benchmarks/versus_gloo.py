@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import timedelta
 from importlib.util import find_spec
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from statistics import mean, median
 from tempfile import TemporaryDirectory
@@ -127,8 +127,10 @@ def clean(ranks: Ranks) -> None:
 
 
 def loss(ranks: Ranks) -> None:
+    """Every step counts, as their spread is here the transport's own."""
     ranks.hosts.lose(0.01)
-    print_rates("64 MiB, 1% loss", best_steps(take_turns(ranks)))
+    found = take_turns(ranks, seconds=3 * SECONDS)
+    print_rates("64 MiB, 1% loss", {name: mean(chain(*rounds)) for name, rounds in found.items()})
 
 
 def hole(ranks: Ranks) -> None:

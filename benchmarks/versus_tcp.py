@@ -87,18 +87,21 @@ def rates(hosts: Hosts) -> None:
         "`mrc send`": partial(send, hosts),
         **tcp_rivals(hosts),
     }
-    best = {name: dict.fromkeys(LOSSES, 0.0) for name in rivals}
+    found = {name: {loss: [] for loss in LOSSES} for name in rivals}
     for _ in range(ROUNDS):
-        for loss in LOSSES:
-            hosts.heal()
-            if loss:
-                hosts.lose(loss)
-            for name, run in list(rivals.items())[bool(loss) :]:
-                best[name][loss] = max(best[name][loss], run()["goodput_gbps"])
+        for name, run in rivals.items():
+            # One rival's cases follow each other, as the machine's speed drifts within seconds.
+            for loss in LOSSES[:1] if name == "Bare loop" else LOSSES:
+                hosts.heal()
+                if loss:
+                    hosts.lose(loss)
+                found[name][loss].append(run()["goodput_gbps"])
+    bare = found["Bare loop"][0]
     print_heading("Gb/s", "Clean", "Of the bare loop", *(f"{loss:.0%} loss (of its clean)" for loss in LOSSES[1:]))
-    for name, found in best.items():
-        lossy = (f"{found[loss]:.2f} ({found[loss] / found[0]:.0%})" if found[loss] else "" for loss in LOSSES[1:])
-        print_row(name, f"{found[0]:.2f}", f"{found[0] / best['Bare loop'][0]:.0%}", *lossy)
+    for name, runs in found.items():
+        clean, *lossy = runs.values()
+        cells = (f"{max(each):.2f} ({max(each) / max(clean):.0%})" if each else "" for each in lossy)
+        print_row(name, f"{max(clean):.2f} (median {median(clean):.2f})", f"{max(clean) / max(bare):.0%}", *cells)
 
 
 def stalls(hosts: Hosts) -> None:

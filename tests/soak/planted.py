@@ -36,7 +36,7 @@ FAULTS = {
     "The SACK bitmap is shifted by one": ("responder", "base - window.cack", "base - window.cack + 1"),
     "PSNs do not wrap": ("responder", "arithmetic.unwrap(packet.psn, self.window.cack + 1)", "packet.psn"),
     "A grown window keeps stale arrivals": ("window", "self._notes[psn & self._mask] = 0", "pass"),
-    "A Write may pass its region by a byte": ("memory", "extent > len(buffer)", "extent > len(buffer) + 1"),
+    "A Write may pass its region by a byte": ("memory", "length - extent:", "length - extent + 1:"),
     "One WriteImm too many is in flight": ("send_queue", "_in_flight < self", "_in_flight <= self"),
     "One retry too many": ("timer", "self._retries <= self", "self._retries - 1 <= self"),
     "A lost packet stays in the congestion window": ("scoreboard", "self.bytes_in_flight -= self.size(psn)", "pass"),

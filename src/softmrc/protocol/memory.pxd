@@ -1,13 +1,18 @@
 cimport cython
-from softmrc.protocol cimport codes
+from libc.stdint cimport uint64_t
+from softmrc.protocol cimport codes, copies
 from softmrc.protocol.packet cimport Packet
 
 cdef class Memory:
     cpdef int place(self, Packet packet) except -1
 
+@cython.final
+cdef class _Region:
+    cdef uint64_t va, length
+    cdef object buffer
+
 cdef class Regions(Memory):
     cdef dict _regions
 
-    # Python integers, because a hostile address must not wrap.
-    @cython.locals(base=object, start=object)
+    @cython.locals(region=_Region, extent=uint64_t)
     cpdef int place(self, Packet packet) except -1

@@ -1,6 +1,6 @@
 """Where a responder puts payload."""
 
-from softmrc.protocol import codes
+from softmrc.protocol import codes, copies
 from softmrc.protocol.packet import Packet
 
 
@@ -12,14 +12,21 @@ class Memory:
         raise NotImplementedError
 
 
+class _Region:
+    def __init__(self, va: int, buffer: memoryview) -> None:
+        self.va = va
+        self.length = len(buffer)
+        self.buffer = buffer
+
+
 class Regions(Memory):
     """Buffers that a peer may write to, each under an R_Key."""
 
     def __init__(self) -> None:
-        self._regions: dict[int, tuple[int, memoryview]] = {}
+        self._regions: dict[int, _Region] = {}
 
     def register(self, r_key: int, va: int, buffer: memoryview) -> None:
-        self._regions[r_key] = (va, buffer)
+        self._regions[r_key] = _Region(va, buffer)
 
     def deregister(self, r_key: int) -> None:
         del self._regions[r_key]
@@ -30,11 +37,10 @@ class Regions(Memory):
         region = self._regions.get(packet.r_key)
         if region is None:
             return codes.FORBIDDEN
-        base, buffer = region
-        start = packet.va - base
         # A packet that opens a message shows its whole extent.
         extent = packet.dmalen if packet.opcode == codes.WRITE_FIRST else packet.payload_length
-        if start < 0 or start + extent > len(buffer):
+        # In this order nothing wraps, whatever the address.
+        if packet.va < region.va or extent > region.length or packet.va - region.va > region.length - extent:
             return codes.FORBIDDEN
-        buffer[start : start + packet.payload_length] = packet.payload
+        copies.copy_into(region.buffer, packet.va - region.va, packet.payload)
         return codes.PLACED

@@ -1,18 +1,13 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
-
-@cython.final
-cdef class Span:
-    cdef object _whole, _part
-    cdef Py_ssize_t _start, _end
-
-    cdef of(self, Py_ssize_t start, Py_ssize_t end)
+from softmrc.protocol cimport copies
 
 cdef class Cursor:
     cdef readonly bytearray data
     cdef readonly object view
     cdef public Py_ssize_t at, end
-    cdef Span _payload, _covered
+    cdef object _covered
+    cdef Py_ssize_t _covered_start, _covered_end
 
     @cython.final
     @cython.locals(place=int)

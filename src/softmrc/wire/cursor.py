@@ -1,17 +1,6 @@
 """Big-endian fields, written to and read from a buffer in turn."""
 
-
-class Span:
-    """Keeps the last slice that it made. Packet after packet needs the same one, which costs more than its copy."""
-
-    def __init__(self, whole: memoryview) -> None:
-        self._whole = self._part = whole
-        self._start = self._end = -1
-
-    def of(self, start: int, end: int) -> memoryview:
-        if start != self._start or end != self._end:
-            self._part, self._start, self._end = self._whole[start:end], start, end
-        return self._part
+from softmrc.protocol import copies
 
 
 class Cursor:
@@ -22,7 +11,7 @@ class Cursor:
         self.view = memoryview(data)
         self.at = 0
         self.end = len(data)
-        self._payload, self._covered = Span(self.view), Span(self.view)
+        self._covered, self._covered_start, self._covered_end = self.view, 0, len(data)
 
     def put(self, size: int, value: int) -> None:
         data, at = self.data, self.at
@@ -35,13 +24,14 @@ class Cursor:
             self.put_bytes(bytes(size))
 
     def put_bytes(self, source: bytes | memoryview) -> None:
-        end = self.at + len(source)
-        self._payload.of(self.at, end)[:] = source
-        self.at = end
+        copies.copy_into(self.view, self.at, source)
+        self.at += len(source)
 
     def covered(self, start: int, end: int) -> memoryview:
-        """The bytes for a checksum."""
-        return self._covered.of(start, end)
+        """The bytes for a checksum. Packet after packet needs the same slice, so the last is kept."""
+        if start != self._covered_start or end != self._covered_end:
+            self._covered, self._covered_start, self._covered_end = self.view[start:end], start, end
+        return self._covered
 
     def take(self, size: int) -> int:
         value = 0

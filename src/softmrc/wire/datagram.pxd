@@ -14,9 +14,11 @@ cdef class Flow:
     cdef readonly object ip
     cdef readonly int source_port, destination_port
     cdef dict _icrc_states
+    cdef long long _last_key
+    cdef object _last_state
 
     cpdef put(self, Cursor out, Packet packet, Py_ssize_t stated_length)
     cpdef Packet take(self, Cursor source, Py_ssize_t stated_length)
     cpdef Packet take_unchecked(self, Cursor source, Py_ssize_t udp_length)
-    @cython.locals(key=object)
+    @cython.locals(key=cython.longlong)
     cdef _icrc_state(self, Py_ssize_t udp_length, Py_ssize_t stated_length)

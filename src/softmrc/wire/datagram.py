@@ -45,6 +45,7 @@ class Flow:
         self.source_port = source_port
         self.destination_port = destination_port
         self._icrc_states: dict[int, int] = {}
+        self._last_key = self._last_state = -1
 
     def put(self, out: Cursor, packet: Packet, stated_length: int) -> None:
         """`stated_length` is what the UDP header says, as a trim NACK's lies; or 0 for the truth."""
@@ -67,6 +68,8 @@ class Flow:
     def _icrc_state(self, udp_length: int, stated_length: int) -> int:
         stated_length = stated_length or udp_length
         key = udp_length << 16 | stated_length
+        if key == self._last_key:
+            return self._last_state
         state = self._icrc_states.get(key)
         if state is None:
             if len(self._icrc_states) == _LENGTHS_REMEMBERED:
@@ -74,4 +77,5 @@ class Flow:
             udp_header = UDP.pack(self.source_port, self.destination_port, stated_length & 0xFFFF, 0)
             ip_header = self.ip.encode(IN_UDP, min(udp_length, _LONGEST))
             state = self._icrc_states[key] = icrc.start(ip_header, udp_header)
+        self._last_key, self._last_state = key, state
         return state

@@ -22,5 +22,5 @@ cdef class UdpCarrier(Carrier):
 
     @cython.locals(peer=Peer, way=Way, flow=Flow, place=int, port=int)
     cpdef bint pack(self, Packet packet, Datagram datagram) except -1
-    @cython.locals(ways=dict, way=Way, flow=Flow, packet=Packet, role=int)
+    @cython.locals(ways=dict, known=tuple, way=Way, flow=Flow, packet=Packet, role=int)
     cpdef Packet unpack(self, Datagram datagram)

@@ -62,7 +62,7 @@ class UdpCarrier(Carrier):
         Carrier.__init__(self, link, own, pcap.RAW_IP, 0)
         self._senders_per_plane = SENDERS_PER_PLANE
         self._places = {port: place for end in own.planes for place, port in enumerate(end.source_ports)}
-        self._ways: list[dict[bytes, Way]] = [{} for _ in addresses]  # by the source of what comes in
+        self._ways: list[dict[bytes, tuple[Way, Flow]]] = [{} for _ in addresses]  # by the source of what comes in
 
     def pack(self, packet: Packet, datagram: Datagram) -> bool:
         peer = self.peers.get(packet.destination)
@@ -85,10 +85,10 @@ class UdpCarrier(Carrier):
 
     def unpack(self, datagram: Datagram) -> Packet | None:
         ways = self._ways[datagram.plane]
-        way = ways.get(datagram.remote)
-        if way is None:
+        known = ways.get(datagram.remote)
+        if known is None:
             raise ForeignError
-        flow = way.incoming[datagram.remote]
+        way, flow = known
         datagram.at = datagram.start
         try:
             packet = flow.take(datagram, 0)
@@ -163,12 +163,12 @@ class UdpCarrier(Carrier):
             raise InputError("this end uses the carrier udp, and the peer raw; give both a host file, or neither")
         peer.ways.extend([Way(peer.number, plane.end, end) for plane, end in self._with(peer.address.planes)])
         for ways, way in zip(self._ways, peer.ways, strict=False):
-            ways.update(dict.fromkeys(way.incoming, way))
+            ways.update({source: (way, flow) for source, flow in way.incoming.items()})
 
     def _dismiss(self, peer: Peer) -> None:
         for ways, way in zip(self._ways, peer.ways, strict=False):
             for source in way.incoming:
-                if ways.get(source) is way:  # a later device may have been given the same port
+                if source in ways and ways[source][0] is way:  # a later device may have been given the same port
                     del ways[source]
 
 
