@@ -11,8 +11,8 @@ from softmrc.protocol.endpoint import Endpoint
 from softmrc.protocol.packet import Packet
 from softmrc.wire.errors import IcrcError, WireError
 
-_RECEIVE_BATCH = 128
-_SEND_BATCH = 64
+_RECEIVE_BATCH = 256
+_SEND_BATCH = 128
 _NANOSECOND = 1000
 # Time in which this process did not run is held against no peer, beyond this many nanoseconds.
 _LONGEST_STRIDE = 1_000_000_000

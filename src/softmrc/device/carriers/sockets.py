@@ -89,6 +89,7 @@ class SocketLink(Link):
         waiting.append(datagram)
 
     def flush(self, now: int) -> None:
+        self._senders_due.sort()  # a plane's sockets share much of the kernel's state, which then stays in the cache
         for sender in self._senders_due:
             waiting = self._waiting[sender]
             self._senders[sender].send(waiting)
