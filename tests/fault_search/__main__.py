@@ -1,6 +1,7 @@
 """PYTHONPATH=tests python -m fault_search [--first N] [--seeds N] [--out DIR], or with SCENARIO.toml to judge that."""
 
 import argparse
+import signal
 import sys
 import tomllib
 from collections import Counter
@@ -11,6 +12,16 @@ import tomli_w
 from fault_search.draw import draw
 from fault_search.shrink import shrink
 from fault_search.trial import try_out
+
+_MOST_CPU_SECONDS = 60
+
+
+class TooSlow(BaseException):
+    pass
+
+
+def too_slow(*_):
+    raise TooSlow
 
 
 def save_shrunk(table, invariant, path):
@@ -25,12 +36,20 @@ def save_shrunk(table, invariant, path):
 def search(seeds, out):
     """Returns how many seeds failed."""
     reach, failures = Counter(), 0
+    signal.signal(signal.SIGPROF, too_slow)
     for seed in seeds:
-        table = draw(seed)
-        if violations := try_out(table, reach):
+        signal.setitimer(signal.ITIMER_PROF, _MOST_CPU_SECONDS)
+        try:
+            violations = try_out(draw(seed), reach)
+        except TooSlow:
+            failures, violations = failures + 1, []
+            print(f"seed {seed}: it takes over {_MOST_CPU_SECONDS} s", flush=True)
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
+        if violations:
             failures += 1
             print(f"seed {seed}: {violations[0]}", flush=True)
-            save_shrunk(table, violations[0].invariant, out / f"seed-{seed}.toml")
+            save_shrunk(draw(seed), violations[0].invariant, out / f"seed-{seed}.toml")
             print(f"  shrunk to {out / f'seed-{seed}.toml'}", flush=True)
         if (seed + 1) % 500 == 0:
             print(f"to seed {seed}: {failures} failed", flush=True)

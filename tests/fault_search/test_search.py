@@ -149,3 +149,7 @@ def test_a_failure_shrinks_to_a_small_file_that_the_simulator_runs(monkeypatch, 
     small = tomllib.loads(path.read_text())
     assert (len(small["jobs"]), len(small["faults"]), small.get("transport")) == (1, 1, None)
     assert simulate(Scenario.load(path)).packets.dropped > 0
+
+
+def test_probes_do_not_bury_the_data_on_links_that_are_a_thousand_times_too_slow():
+    assert simulate(Scenario.from_dict(draw(1215))).finished

@@ -9,8 +9,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parents[2]
-# The copy has no compiled modules to compare with.
-TESTS = ["tests/protocol", "--ignore=tests/protocol/test_compiled.py"]
+# The quick ones first. The copy has no compiled modules for test_compiled to compare with.
+_FIRST = ["test_responder", "test_requester"]
+_REST = {path.stem for path in ROOT.glob("tests/protocol/test_*.py")} - {*_FIRST, "test_compiled"}
+TESTS = [f"tests/protocol/{name}.py" for name in (*_FIRST, *sorted(_REST))]
 
 # The module of `protocol`, its text, and what takes that text's place
 FAULTS = {

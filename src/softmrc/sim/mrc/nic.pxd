@@ -9,7 +9,7 @@ from softmrc.sim.mrc.port cimport Port, PortClass
 from softmrc.sim.stage cimport Node
 from softmrc.sim.zone cimport Zone
 
-cdef int _FOOTPRINT_DELAY, _FOOTPRINT_LIFE
+cdef int _FOOTPRINT_DELAY, _FOOTPRINT_LIFE, _LONGEST_PROBE_WAIT
 
 @cython.final
 cdef class Nic(Node):
@@ -32,6 +32,7 @@ cdef class Nic(Node):
     cdef _sense_links(self, int64_t now)
     @cython.locals(port=Port)
     cdef _feel_outage(self, int64_t now)
+    @cython.locals(port=Port)
     cdef inline _send_control(self, Zone zone, int64_t now)
     @cython.locals(packet=Packet)
     cdef inline _send_data(self, Zone zone, int64_t now)

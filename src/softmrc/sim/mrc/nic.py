@@ -16,6 +16,8 @@ from softmrc.sim.zone import Zone
 # In runs of the NIC: until its QPs have opened and grown, and until they may have changed
 _FOOTPRINT_DELAY = 6
 _FOOTPRINT_LIFE = 256
+# In full queues of a healthy port. Timers make probes at a pace that a slowed link could never catch up with.
+_LONGEST_PROBE_WAIT = 16
 
 
 class Nic(Node):
@@ -109,10 +111,15 @@ class Nic(Node):
 
     def _send_control(self, zone: Zone, now: int) -> None:
         packet = self.endpoint.poll_control(now)
-        if packet is not None:
-            if self._outage_unfelt and packet.dqp != codes.ENDPOINT_QPN:
-                self._feel_outage(now)
-            self._send(zone, packet, now)
+        if packet is None:
+            return
+        if packet.opcode in (codes.PROBE, codes.ENDPOINT_REQUEST):
+            port = self.ports[packet.plane]
+            if port.free_at - now > _LONGEST_PROBE_WAIT * self._kind.queue * self._kind.byte_time:
+                return
+        if self._outage_unfelt and packet.dqp != codes.ENDPOINT_QPN:
+            self._feel_outage(now)
+        self._send(zone, packet, now)
 
     def _send_data(self, zone: Zone, now: int) -> None:
         if self._outage_unfelt:
