@@ -152,4 +152,6 @@ def test_a_failure_shrinks_to_a_small_file_that_the_simulator_runs(monkeypatch, 
 
 
 def test_probes_do_not_bury_the_data_on_links_that_are_a_thousand_times_too_slow():
-    assert simulate(Scenario.from_dict(draw(1215))).finished
+    table = draw(1215)
+    assert [(each["target"], each["factor"]) for each in table["faults"]] == [("plane*", 0.001)]
+    assert simulate(Scenario.from_dict(table)).finished
