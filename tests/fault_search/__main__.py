@@ -28,7 +28,8 @@ def save_shrunk(table, invariant, path):
     def breaches(candidate):
         return [found for found in try_out(candidate) if found.invariant == invariant]
 
-    small = shrink(table, breaches)
+    # Each trial of an endless run would take as long as the first.
+    small = table if "Endless" in invariant else shrink(table, breaches)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f"# {breaches(small)[0]}\n{tomli_w.dumps(small)}")
 

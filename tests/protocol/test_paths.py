@@ -273,6 +273,14 @@ def test_a_dead_port_is_reported_avoided_and_forgotten():
         assert {packet.plane for packet in a.poll(now)} == planes
 
 
+def test_an_update_prompts_none_in_return_from_an_idle_qp():
+    a, b = pair(planes=3)
+    for end in (a, b):
+        end.endpoint.handle_ports(0b101, 0)
+    a.poll()
+    assert {reply.opcode for reply in a.take(b.poll(), 100 * RTT)} == {codes.ENDPOINT_RESPONSE}
+
+
 def test_a_reply_takes_its_triggers_path_unless_duplicates_show_replies_being_lost():
     a, b = pair(routes=64)
     a.write(b"x")

@@ -166,8 +166,7 @@ class Endpoint:
         if packet.opcode == codes.ENDPOINT_REQUEST:
             if packet.op == codes.PORT_STATUS:
                 for qp in qps:
-                    qp.ports.handle_update(packet.port_status_mask, now)
-                    qp.ports.review(self.ports, now)
+                    qp.ports.handle_update(self.ports, packet.port_status_mask, now)
             packet.owes_service_time = bool(qps) and qps[0].context.settings.service_time and not packet.tsr
             packet.time = now
             self._answer(packet)

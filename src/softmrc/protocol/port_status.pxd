@@ -11,7 +11,7 @@ cdef class PortStatus:
     cdef QpContext _context
     cdef int64_t _told, _tell_at, _peer_ports, _forget_at
 
-    cdef handle_update(self, int64_t peer_ports, int64_t now)
+    cdef handle_update(self, int64_t local_ports, int64_t peer_ports, int64_t now)
     @cython.locals(all_ports=int64_t)
     cdef review(self, int64_t local_ports, int64_t now)
     @cython.locals(plane=int)

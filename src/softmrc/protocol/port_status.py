@@ -23,12 +23,15 @@ class PortStatus:
         self._peer_ports = _ALL_PORTS
         self._forget_at = codes.NEVER
 
-    def handle_update(self, peer_ports: int, now: int) -> None:
+    def handle_update(self, local_ports: int, peer_ports: int, now: int) -> None:
+        """This is no use of the QP, or two ends with dead ports could prompt each other for ever."""
         self._peer_ports = peer_ports
         self._forget_at = now + _REPEATS_TO_FORGET * _REPEAT_ROUND_TRIPS * self._context.settings.round_trip
+        self._context.paths.set_ports(local_ports, peer_ports)
+        self.review_at = min(self.review_at, self._forget_at)
 
     def review(self, local_ports: int, now: int) -> None:
-        """Call when either end's ports change, and at the QP's first use from `review_at` on."""
+        """Call when this node's ports change, and at the QP's first use from `review_at` on."""
         context = self._context
         if now >= self._forget_at:
             self._peer_ports = _ALL_PORTS
