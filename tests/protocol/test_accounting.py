@@ -124,3 +124,14 @@ def test_a_packet_that_a_nack_resent_waits_the_base_timeout_again():
         now, (packet,) = timed_out(a)
     assert len(a.take(b.take([trimmed(packet)]), now + RTT)) == 1
     assert timed_out(a)[0] == now + RTT + TIMEOUT
+
+
+def test_a_packet_is_in_flight_once_however_often_it_is_sent():
+    a, b, packets, _ = sent(2)
+    board = a.requester.recovery.board
+    a.take(b.take([trimmed(packets[0])]))
+    assert board.bytes_in_flight == 2 * NOMINAL
+    now, resent = timed_out(a)
+    assert board.bytes_in_flight == 2 * NOMINAL
+    a.take(b.take(resent, now), now)
+    assert abs(board.bytes_in_flight) < 256
