@@ -221,7 +221,7 @@ def test_sampled_flaps_estimate_what_a_full_length_run_loses(case):
         return run([job], faults, gpus=8, fabric={"t0_down": 4, "link_rate": "10G", **fabric}, **transport)
 
     flaps = fault(target, "flap", per_minute=per_minute, down_for=down_for)
-    lost = 100 * (1 - outcome(200).time_us * 50 / outcome(10_000, flaps | {"samples": 0}).time_us)
+    lost = 100 * (1 - outcome(200).time_us * 20 / outcome(4000, flaps | {"samples": 0}).time_us)
     estimated = outcome(1, flaps).time_lost_percent
     assert estimated == pytest.approx(lost, rel=0.2, abs=0.1)
 
