@@ -5,7 +5,7 @@ from softmrc.protocol.completion import Status
 from softmrc.protocol.memory import Regions
 from softmrc.protocol.window import ArrivalWindow
 
-from support.engine import PMTU, US, changed, of_kind, pair, pattern
+from support.engine import PMTU, RTT, US, changed, of_kind, pair, pattern, writes
 
 
 def sent(count, **options):
@@ -164,13 +164,23 @@ def test_too_many_immediates_are_an_invalid_request_and_flush_the_receives():
     assert [done.status for done in b.completions] == [Status.SUCCESS, Status.FLUSHED, Status.FLUSHED]
 
 
-def test_a_probe_is_answered_with_the_current_state_unless_it_was_trimmed():
+def test_a_probe_is_answered_with_the_current_state():
     a, b, packets = sent(3)
     b.take(packets[:1])
     now, (probe,) = a.wait()
-    assert b.take([changed(probe, dscp=codes.DSCP_TRIMMED)], now) == []
     (sack,) = b.take([changed(probe, probe_id=0xFFFE)], now)
     assert (sack.pr, sack.ack_psn_offset, sack.cack_psn) == (True, -2, 100)
+
+
+@pytest.mark.parametrize(
+    ("dscp", "m", "resent"), [(codes.DSCP_TRIMMABLE, 0, 2), (codes.DSCP_TRIMMED, codes.SKIP_ONCE, 0)]
+)
+def test_a_trimmed_probe_is_answered_as_congested_and_shows_no_loss(dscp, m, resent):
+    a, b, packets = sent(3)
+    b.take(packets[:1])
+    now, (probe,) = a.wait()
+    (sack,) = b.take([changed(probe, dscp=dscp)], now)
+    assert (sack.m, len(writes(a.take([sack], now + RTT)))) == (m, resent)
 
 
 @pytest.mark.parametrize(

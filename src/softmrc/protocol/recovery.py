@@ -69,7 +69,8 @@ class Recovery:
             else:
                 self._policy.on_ack(feedback)
 
-        if feedback.sent_at != codes.NONE:
+        # A probe that met congestion may have been trimmed, and so have overtaken data that is only queued.
+        if feedback.sent_at != codes.NONE and not (sack.pr and feedback.marked):
             # Above the bitmap an unmarked packet may just be unreported, unless the counts say otherwise.
             all_reported = cack + 1 - self._first_psn + sack.ooo_count <= self._arrivals
             shown_until = board.next_psn if all_reported else base + 64

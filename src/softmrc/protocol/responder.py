@@ -89,10 +89,10 @@ class Responder:
             self._accept(packet, psn, now)
 
     def handle_probe(self, packet: Packet, now: int) -> None:
-        # A trimmed probe has jumped the queues, so its answer would show queued data as missing.
-        if packet.dscp < codes.DSCP_TRIMMED:
-            self.reverse.handle_request(False, now)
-            self._send_sack(packet, 0, now)
+        # A trimmed one still shows that its path works, and counts as marked.
+        packet.marked |= packet.dscp >= codes.DSCP_TRIMMED
+        self.reverse.handle_request(False, now)
+        self._send_sack(packet, 0, now)
 
     def handle_request_in_error(self, packet: Packet, now: int) -> None:
         """Repeat the NAK, which may have been lost."""
