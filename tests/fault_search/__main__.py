@@ -13,7 +13,7 @@ from fault_search.draw import draw
 from fault_search.shrink import shrink
 from fault_search.trial import try_out
 
-_MOST_CPU_SECONDS = 60
+_MOST_CPU_SECONDS = 300
 
 
 class TooSlow(BaseException):

@@ -15,12 +15,16 @@ from softmrc.sim.watch import Watch
 
 # Only links with a fault are tapped, which keeps the tap off the simulator's hot path. This one does nothing.
 _EVERY_LINK = {"target": "plane*", "kind": "slow", "factor": 1}
-_MOST_HOPS = 5_000_000
+_MOST_HOPS = 1_500_000
 _MOST_IDLE_REPORTS = 2_000_000
 
 
 class EndlessRunError(Exception):
     pass
+
+
+class TooLargeError(Exception):
+    """It has more hops than are worth keeping."""
 
 
 class Hop(NamedTuple):
@@ -81,7 +85,7 @@ def record(table):
     # A port that flaps for ever would send Port Status Updates for ever.
     for fault in network.faults.all():
         fault.changes = []
-    tap.is_late = True
+    tap.is_late, tap.hops = True, 0
     partition.traffic.pending += 1
     settled = Run.of(design, [partition.run()])
     return Recording(design, network.layout, result, settled, tap.finish(), requesters, failed_at, flaps)
@@ -93,7 +97,7 @@ class _Tap:
         self.is_late = False
         self._journeys = []
         self._latest = {}  # by packet
-        self._hops = self._idle_reports = 0
+        self.hops = self._idle_reports = 0
 
     def __call__(self, port, packet, start, end, is_lost):
         link = self.link_of(port)
@@ -104,9 +108,11 @@ class _Tap:
         journey.is_marked, journey.is_trimmed = packet.marked, packet.dscp >= codes.DSCP_TRIMMED
         journey.hops.append(Hop(link, start, end, packet.size, is_lost, journey.is_trimmed, self.is_late))
         self._idle_reports = 0
-        self._hops += 1
-        if self._hops > _MOST_HOPS:
-            raise EndlessRunError(f"packets have crossed {_MOST_HOPS:,} links by {start} ps")
+        self.hops += 1
+        if self.hops > _MOST_HOPS:
+            if self.is_late:
+                raise EndlessRunError(f"packets still cross links at {start} ps, long after the work has ended")
+            raise TooLargeError
 
     def mind_progress(self, done, total, now):
         self._idle_reports += 1

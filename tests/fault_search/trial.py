@@ -6,7 +6,7 @@ from typing import NamedTuple
 from softmrc import Scenario, simulate
 
 from fault_search.invariants import INVARIANTS, Books
-from fault_search.recording import record
+from fault_search.recording import TooLargeError, record
 
 
 class Violation(NamedTuple):
@@ -30,6 +30,11 @@ def try_out(table, reach=None):
     try:
         recording = record(table)
         plain = simulate(scenario)
+    except TooLargeError:
+        simulate(scenario)  # it must still end
+        if reach is not None:
+            reach["runs too large to judge"] += 1
+        return []
     except Exception as error:
         return [Violation(f"raises_no_{type(error).__name__}", str(error))]
     if reach is not None:

@@ -135,7 +135,7 @@ def test_resilient_probes_a_suspect_at_once_and_then_ever_less_often():
     policy = policy_of(Resilient)
     policy.on_loss(about(3))
     assert 3 not in draw(policy, 50)
-    assert [step for step in range(50) if probes(policy, step * RTT)] == [0, 2, 6, 14, 30, 46]
+    assert [step for step in range(50) if probes(policy, step * RTT)] == [0, 2, 6, 14, 30, 47]
     policy.on_probe_answer(about(3))
     assert 3 in draw(policy, 16)
 
@@ -190,6 +190,24 @@ def test_resilient_finds_the_one_ev_that_works_when_only_an_ack_is_missing(seed)
     survivor = a.paths.entropy((a.paths.find(packet.ev) + 100) % 256)
     Channel((a, b), lambda packet, now: [(RTT // 2, packet)] if packet.ev == survivor else []).run()
     assert (a.qp.error, len(a.completions)) == (None, 1)
+
+
+@pytest.mark.parametrize(("kind", "last_wait"), [(Resilient, 256), (Published, 8)])
+def test_only_resilient_probes_ever_less_often_in_a_long_outage(kind, last_wait):
+    policy = policy_of(kind, evs=64)
+    policy.on_loss(about(0))
+    times = []
+    while len(times) < 80:
+        now = policy.next_probe_at
+        times += [now] * len(probes(policy, now))
+    assert times[-1] - times[-2] == last_wait * RTT
+
+
+def test_resilient_ends_its_search_at_an_answer_that_met_congestion():
+    policy = policy_of(Resilient, evs=64)
+    policy.on_loss(about(0, timed_out=True))
+    policy.on_probe_answer(about(probes(policy, 0)[0], now=2 * RTT))
+    assert (probes(policy, 100 * RTT), policy.table.active_total) == ([], 64)
 
 
 def test_resilient_searches_however_many_suspended_evs_want_probes():

@@ -296,3 +296,11 @@ def test_a_short_timeout_ends_no_slow_qp_on_a_lossless_fabric():
 def test_routing_does_not_foresee_a_flap_that_begins_with_the_run():
     flap = fault("plane0/t1-0", "flap", period="20us", down_for="5us")
     assert run([permutation("1MiB")], [flap], **ROCE).packets.dropped > 0
+
+
+def test_go_back_n_that_overruns_a_queue_gets_on_by_chance_and_gives_up_in_the_end():
+    fabric = {"t0_down": 1, "t0_up": 3, "uplink_rate": "10G", "link_latency": "20ns", "queue": "30KB"}
+    transport = {"kind": "roce", "congestion": "none", "pfc": False, "pmtu": 256, "timeout": 8}
+    result = run([flow(80_000, dst=1)], gpus=2, fabric=fabric, **transport)
+    assert not result.finished
+    assert result.jobs[0].bytes > 10_000, "in step with the queue, only what first filled it would arrive"

@@ -73,8 +73,7 @@ class Steering:
         """Send a reliability probe. It travels as data does, so its answer speaks for data."""
         context = self._context
         self._probe_id = (self._probe_id + 1) & 0xFFFF
-        if len(self._probes) == _PROBES_REMEMBERED:
-            del self._probes[next(iter(self._probes))]
+        self._probes.pop((self._probe_id - _PROBES_REMEMBERED) & 0xFFFF, None)
         self._probes[self._probe_id] = (ev, now)
         probe = Packet()
         dscp = codes.DSCP_TRIMMABLE if context.settings.trimmable else codes.DSCP_NO_TRIM

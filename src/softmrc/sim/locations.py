@@ -1,6 +1,7 @@
 """Where the files that a scenario names are."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,7 +26,8 @@ class Locations:
         try:
             path = Path(name).expanduser()
             path = (path if value in self.typed and path.exists() else self.directory / path).resolve()
-            path.exists()  # which raises for a name that is too long, or in a directory that is closed to us
+            with suppress(FileNotFoundError, NotADirectoryError):
+                path.stat()  # which raises for a name that is too long, or in a directory that is closed to us
         except (OSError, RuntimeError, ValueError) as error:
             cause = reason(error) if isinstance(error, OSError) else str(error).lower().rstrip(".")
             raise ValueError(f"cannot read {quoted(name)}: {cause}") from None

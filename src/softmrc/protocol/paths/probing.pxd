@@ -8,7 +8,7 @@ from softmrc.protocol.paths.path_set cimport PathSet
 
 cdef class ProbingPolicy(PathPolicy):
     cdef readonly EvTable table
-    cdef int64_t _longest_wait
+    cdef int64_t _longest_wait, _last_wait
     cdef list _probe_queue
     cdef dict _probe_due
 
@@ -16,7 +16,7 @@ cdef class ProbingPolicy(PathPolicy):
     cpdef on_ack(self, Feedback feedback)
     cpdef on_trim(self, Feedback feedback)
     cpdef on_denial(self, int ev, bint denied)
-    @cython.locals(due=int64_t, ev=int, wait=int64_t)
+    @cython.locals(due=int64_t, ev=int, wait=int64_t, crept=int64_t)
     cpdef int poll_probe(self, int64_t now) except? -2
     cdef _retire(self, int ev, int64_t probe_at, int64_t wait)
     cdef _restore(self, int ev, bint marked)

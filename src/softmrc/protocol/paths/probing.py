@@ -17,14 +17,14 @@ def check_whole(name: str, value: object, least: int) -> None:
 class ProbingPolicy(PathPolicy):
     """Skips an EV once after a mark or a trim, and probes the ASSUMED_BAD ones until they answer.
 
-    The wait between an EV's probes doubles, up to `probe_interval` round trips.
+    The wait between an EV's probes doubles, up to `probe_interval` round trips. It may then creep on to `_last_wait`.
     """
 
     def __init__(self, paths: PathSet, probe_interval: int) -> None:
         PathPolicy.__init__(self, paths)
         check_whole("probe_interval", probe_interval, 1)
         self.table = EvTable(paths)
-        self._longest_wait = probe_interval * paths.round_trip
+        self._longest_wait = self._last_wait = probe_interval * paths.round_trip
         self._probe_queue: list[tuple[int, int, int]] = []  # due time, EV and the wait after it
         self._probe_due: dict[int, int] = {}
 
@@ -52,7 +52,8 @@ class ProbingPolicy(PathPolicy):
                 return codes.NONE
             heappop(self._probe_queue)
             if self._probe_due.get(ev) == due:
-                self._schedule_probe(ev, now + wait, min(2 * wait, self._longest_wait))
+                crept = min(wait + wait // 16, self._last_wait)
+                self._schedule_probe(ev, now + wait, max(min(2 * wait, self._longest_wait), crept))
                 return ev
         self.next_probe_at = codes.NEVER
         return codes.NONE

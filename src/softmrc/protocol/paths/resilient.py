@@ -21,6 +21,8 @@ class Resilient(ProbingPolicy):
     def __init__(self, paths: PathSet, *, probe_interval: int = 16, plane_losses: int = 3) -> None:
         ProbingPolicy.__init__(self, paths, probe_interval)
         check_whole("plane_losses", plane_losses, 1)
+        # The probes of a long outage could otherwise fill the one narrow path that is left.
+        self._last_wait = 16 * self._longest_wait
         self.shares = PlaneShares(paths.planes, paths.round_trip)
         self._losses_to_suspend = plane_losses
         self._losses: list[int] = arithmetic.per_plane(0)
@@ -117,7 +119,9 @@ class Resilient(ProbingPolicy):
 
     def _note_answer(self, feedback: Feedback) -> None:
         self._restore(feedback.ev, feedback.marked)
-        if self._search is not None:
+        if feedback.marked or 2 * (feedback.now - feedback.sent_at) > 3 * self.paths.round_trip:
+            self._search = None  # the others may have been dropped by a full queue, which more probes would keep full
+        elif self._search is not None:
             self._search.note_answer(feedback.ev, feedback.sent_at, feedback.now)
             self.next_probe_at = min(self.next_probe_at, self._search.due_at)
 

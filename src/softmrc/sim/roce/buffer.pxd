@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t
 from softmrc.protocol cimport codes
 from softmrc.protocol.packet cimport Packet
+from softmrc.protocol.randomness cimport RandomStream
 from softmrc.sim.roce.port cimport RocePort
 
 cdef double _PAUSE_SHARE
@@ -11,8 +12,8 @@ cdef class Buffer:
     cdef int64_t _free, _gap, _pause_at, _queue
     cdef bint _pfc
 
-    @cython.locals(limit=double)
-    cdef bint admit(self, Packet packet, RocePort ingress, RocePort egress) except -1
+    @cython.locals(limit=double, room=double, is_unlucky=bint)
+    cdef bint admit(self, Packet packet, RocePort ingress, RocePort egress, RandomStream random) except -1
     @cython.locals(from_headroom=int64_t, has_drained=bint)
     cdef release(self, Packet packet, RocePort ingress, int64_t now)
     cdef double _threshold(self, RocePort ingress) noexcept

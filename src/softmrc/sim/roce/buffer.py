@@ -2,6 +2,7 @@
 
 from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet
+from softmrc.protocol.randomness import RandomStream
 from softmrc.sim.roce.port import RocePort
 
 _PAUSE_SHARE = 0.125
@@ -21,10 +22,13 @@ class Buffer:
         self._pause_at = pause_at
         self._queue = queue
 
-    def admit(self, packet: Packet, ingress: RocePort, egress: RocePort) -> bool:
+    def admit(self, packet: Packet, ingress: RocePort, egress: RocePort, random: RandomStream) -> bool:
         if not self._pfc:
             limit = float(self._free) if self._queue == codes.NONE else self._queue * egress.kind.scale
-            if packet.size > self._free or egress.data_bytes + packet.size > limit:
+            room = limit - egress.data_bytes - packet.size
+            # The edge is blurred, or go-back-N could fall into step with the queue and lose the same packet for ever.
+            is_unlucky = egress.data_bytes > 0 and room < 2 * packet.size and room < 2 * packet.size * random.uniform()
+            if packet.size > self._free or room < 0 or is_unlucky:
                 return False
         elif ingress.is_pausing or ingress.shared_bytes + packet.size > self._threshold(ingress):
             if ingress.headroom_bytes + packet.size > ingress.kind.headroom:

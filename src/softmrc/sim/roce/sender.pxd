@@ -27,7 +27,8 @@ cdef class Sender:
     cdef uint32_t _entropy
     cdef object _writes
     cdef Write _current
-    cdef int64_t _acknowledged, _next, _highest, _posted, _messages, _retries, _waiting_since, _sent_at, _sent_size
+    cdef int64_t _acknowledged, _next, _highest, _posted, _messages, _retries, _waiting_since, _stuck_since
+    cdef int64_t _sent_at, _sent_size
 
     cdef post(self, Write write)
     cdef bint has_work(self) noexcept
@@ -39,6 +40,7 @@ cdef class Sender:
     cdef handle_reply(self, Packet reply, int64_t now)
     cdef int64_t deadline(self) noexcept
     cdef time_out(self)
+    cdef _fail(self)
     cdef Write _oldest(self)
     @cython.locals(write=Write)
     cdef Write _write_of(self, int64_t psn)

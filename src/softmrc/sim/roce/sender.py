@@ -58,7 +58,7 @@ class Sender:
         self._writes: deque[Write] = deque()
         self._current: Write | None = None
         self._acknowledged = self._next = self._highest = self._posted = 0  # each the PSN after the last such
-        self._messages = self._retries = self._waiting_since = self._sent_at = self._sent_size = 0
+        self._messages = self._retries = self._waiting_since = self._stuck_since = self._sent_at = self._sent_size = 0
         self._has_failed = self._repeats_one = False
 
     def post(self, write: Write) -> None:
@@ -89,6 +89,8 @@ class Sender:
         psn = self._acknowledged if self._repeats_one else self._next
         if psn == self._acknowledged:
             self._waiting_since = now
+        if self._highest == self._acknowledged:
+            self._stuck_since = now
         write = self._write_of(psn)
         offset = (psn - write.first_psn) * self._rules.pmtu
         packet = Packet()
@@ -127,8 +129,11 @@ class Sender:
             return
         if expected > self._acknowledged:
             self._acknowledged = expected
-            self._waiting_since = now
+            self._waiting_since = self._stuck_since = now
             self._retries = 0
+        elif reply.opcode == frames.NAK and now - self._stuck_since > (self._rules.retries + 1) * self._rules.timeout:
+            self._fail()  # NAKs keep the timer from running out, but earn no more patience than it has
+            return
         self._next = expected if reply.opcode == frames.NAK and not reply.ar else max(self._next, expected)
         self._repeats_one = reply.opcode == frames.NAK and reply.ar and expected < self._next
         while self._writes and self._oldest().last_psn < expected:
@@ -142,12 +147,15 @@ class Sender:
         self._repeats_one = False
         self._next = self._acknowledged
         if self._retries > self._rules.retries:
-            self._has_failed = True
-            self._posted = self._next
-            status = Status.RETRY_EXCEEDED
-            while self._writes:
-                self._complete(self._writes.popleft(), status)
-                status = Status.FLUSHED
+            self._fail()
+
+    def _fail(self) -> None:
+        self._has_failed, self._repeats_one = True, False
+        self._posted = self._next = self._acknowledged
+        status = Status.RETRY_EXCEEDED
+        while self._writes:
+            self._complete(self._writes.popleft(), status)
+            status = Status.FLUSHED
 
     def _oldest(self) -> Write:
         return self._writes[0]

@@ -64,7 +64,7 @@ class Switch(Node):
         elif is_control:
             port.control.push(packet)
             self._plan(port, number, now)
-        elif self._buffer.admit(packet, self.forwarder.port(packet.ingress), port):
+        elif self._buffer.admit(packet, self.forwarder.port(packet.ingress), port, self._random):
             port.data.push(packet)
             port.data_bytes += packet.size
             port.deepest = max(port.deepest, port.data_bytes)
