@@ -5,6 +5,7 @@ import re
 from softmrc import InputError
 
 _NEEDED = {"seed", "fabric", "gpus", "jobs", "pattern", "kind", "target"}
+_NEVER_SMALLER = {"seed", "give_up"}  # any connection fails if it gives up soon enough
 _TIME = re.compile(r"(\d+)ns")
 
 
@@ -33,7 +34,7 @@ def _simpler(value):
     if isinstance(value, dict):
         yield from ({name: value[name] for name in value if name != key} for key in value if key not in _NEEDED)
         for key in value:
-            yield from (value | {key: simpler} for simpler in _simpler(value[key]) if key != "seed")
+            yield from (value | {key: simpler} for simpler in _simpler(value[key]) if key not in _NEVER_SMALLER)
     elif isinstance(value, list):
         if len(value) > 3:
             yield from (value[: len(value) // 2], value[len(value) // 2 :])

@@ -210,6 +210,13 @@ def test_resilient_ends_its_search_at_an_answer_that_met_congestion():
     assert (probes(policy, 100 * RTT), policy.table.active_total) == ([], 64)
 
 
+def test_resilient_repairs_on_the_one_proven_plane_rather_than_wait_for_a_busy_one():
+    policy = policy_of(Resilient, evs=64)
+    assert policy.choose_repair(40, 0b10, 0) == codes.NONE
+    policy.on_arrival(40, 0)
+    assert policy.paths.plane_of(policy.choose_repair(40, 0b10, RTT)) == 1
+
+
 def test_resilient_searches_however_many_suspended_evs_want_probes():
     policy = policy_of(Resilient, evs=64, plane_losses=1)
     policy.on_loss(about(0))

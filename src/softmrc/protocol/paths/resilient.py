@@ -51,7 +51,12 @@ class Resilient(ProbingPolicy):
                 working |= arithmetic.bit(plane)
         working &= self.paths.usable
         if working == 0 or self._is_silent:
-            return ProbingPolicy.choose_repair(self, failed_ev, free, now)
+            ev = ProbingPolicy.choose_repair(self, failed_ev, free, now)
+            plane = self.paths.plane_of(failed_ev)
+            # The only plane that is known to work is not kept waiting for one whose port may hardly move.
+            if ev == codes.NONE and not self._is_silent and free & arithmetic.bit(plane) and self._has_proof(plane):
+                return self.choose_ev(plane, now)
+            return ev
         working = working & ~arithmetic.bit(self.paths.plane_of(failed_ev)) or working
         working = working & ~self.shares.held_back() or working
         plane = arithmetic.next_plane(free & working, self.last_plane)
@@ -127,6 +132,9 @@ class Resilient(ProbingPolicy):
 
     def _suspend(self, ev: int, now: int) -> None:
         self._retire(ev, now, 2 * self.paths.round_trip)
+
+    def _has_proof(self, plane: int) -> bool:
+        return self._proven_ev[plane] != codes.NONE and self._is_working(plane)
 
     def _is_working(self, plane: int) -> bool:
         """Whether the plane has delivered about as lately as any, and lost nothing since."""
