@@ -30,7 +30,7 @@ TORCH ?= torch==2.13.0$(if $(filter Linux,$(shell uname -s)),+cpu)
 		2>$@.log && touch $@ || echo "Cannot install $(TORCH) ($@.log), so its tests will skip: see docs/pytorch.md" >&2
 
 test: build lint .venv/torch
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 bench: build .venv/torch
 	@$(BIN)/python benchmarks/versus_htsim.py $(CASES)

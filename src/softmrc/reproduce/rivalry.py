@@ -10,6 +10,7 @@ _ONE_PLANE: Table = {"planes": 1, "link_rate": "400G"}
 # A real run lasts far longer than a timeout of 268 ms. These are shorter, so the timeout is too: 1 ms.
 _SHORT_TIMEOUT = 8
 _LINE_RATE = 400 * 4096 / 4178
+_HASHINGS = range(1, 7)  # seeds
 _INCAST_SENDERS = range(4, 11)
 
 
@@ -71,11 +72,11 @@ def fig18() -> Iterator[Finding]:
         return goodputs(outcome, "victim")[0], goodputs(outcome, "incast")
 
     def mean_victim(transport: Table) -> float:
-        """Over several hashings."""
-        return fmean(incast(transport, seed)[0] for seed in range(1, 7))
+        return fmean(incast(transport, seed)[0] for seed in _HASHINGS)
 
     alone = goodputs(run("d", MRC, [flows("128MiB", (11, 1))]))[0]
-    victim, shares = incast(MRC, 1)
+    runs = [incast(MRC, seed) for seed in _HASHINGS]
+    victim = fmean(victim for victim, _ in runs)
     yield Finding(
         "fig18/mrc-victim", "MRC's victim, % of its rate alone", "unaffected", 95, inf, True, 100 * victim / alone
     )
@@ -86,7 +87,7 @@ def fig18() -> Iterator[Finding]:
         90,
         inf,
         True,
-        100 * min(shares) / max(shares),
+        100 * fmean(min(shares) / max(shares) for _, shares in runs),
     )
     yield Finding(
         "fig18/dcqcn-victim",

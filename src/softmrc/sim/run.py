@@ -71,7 +71,8 @@ def run_in_full(
     run_once = run_once or run_here
 
     def run_again(variant: Scenario) -> Result:
-        gc.collect()  # the last run's fabric, which a command otherwise keeps until it exits
+        # The last run's fabric, which a command otherwise keeps until it exits. It is young, and the rest may be large.
+        gc.collect(1)
         watch.traces, watch.capture = False, None
         watch.runs_done += 1
         return run_once(design_of(variant), watch).result
