@@ -30,4 +30,3 @@ cdef class Resilient(ProbingPolicy):
     cdef _suspend(self, int ev, int64_t now)
     @cython.locals(recent=bint)
     cdef bint _is_working(self, int plane) except -1
-    cdef bint _has_proof(self, int plane) except -1

@@ -46,15 +46,14 @@ class Resilient(ProbingPolicy):
     def choose_repair(self, failed_ev: int, free: int, now: int) -> int:
         working = 0
         for plane in range(self.paths.planes):
-            ev = self._proven_ev[plane]
-            if ev not in (codes.NONE, failed_ev) and self._is_working(plane):
+            if self._proven_ev[plane] != failed_ev and self._is_working(plane):
                 working |= arithmetic.bit(plane)
         working &= self.paths.usable
         if working == 0 or self._is_silent:
             ev = ProbingPolicy.choose_repair(self, failed_ev, free, now)
             plane = self.paths.plane_of(failed_ev)
             # The only plane that is known to work is not kept waiting for one whose port may hardly move.
-            if ev == codes.NONE and not self._is_silent and free & arithmetic.bit(plane) and self._has_proof(plane):
+            if ev == codes.NONE and not self._is_silent and free & arithmetic.bit(plane) and self._is_working(plane):
                 return self.choose_ev(plane, now)
             return ev
         working = working & ~arithmetic.bit(self.paths.plane_of(failed_ev)) or working
@@ -133,10 +132,9 @@ class Resilient(ProbingPolicy):
     def _suspend(self, ev: int, now: int) -> None:
         self._retire(ev, now, 2 * self.paths.round_trip)
 
-    def _has_proof(self, plane: int) -> bool:
-        return self._proven_ev[plane] != codes.NONE and self._is_working(plane)
-
     def _is_working(self, plane: int) -> bool:
         """Whether the plane has delivered about as lately as any, and lost nothing since."""
+        if self._proven_ev[plane] == codes.NONE:
+            return False
         recent = self._proven_at[plane] >= self._any_proven_at - self.paths.round_trip
         return recent and self._losses[plane] == 0 and self.table.state(self._proven_ev[plane]) <= codes.SKIP
