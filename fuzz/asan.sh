@@ -18,8 +18,10 @@ SOFTMRC_CFLAGS="-O1 -g1 -fsanitize=address -fno-omit-frame-pointer -DCYTHON_USE_
 rm -f report.*
 status=0
 # Reports go to files, because a test may not look at what a process of its own printed.
+# The sanitizer holds freed memory back, so under it a process does grow.
 LD_PRELOAD=$(${CC:-cc} -print-file-name=libasan.so) ASAN_OPTIONS="detect_leaks=0:log_path=$PWD/report" \
-    PYTHONMALLOC=malloc PYTHONPATH=$PWD/src "$python" -m pytest "$@" || status=$?
+    PYTHONMALLOC=malloc PYTHONPATH=$PWD/src "$python" -m pytest "$@" \
+    --deselect tests/device/test_transfer.py::test_memory_does_not_grow_with_the_file || status=$?
 for report in report.*; do
     [ -e "$report" ] && cat "$report" && status=1
 done
