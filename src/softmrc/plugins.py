@@ -14,7 +14,9 @@ from typing import Any
 from softmrc.errors import InputError, suggest
 from softmrc.protocol.congestion.base import CongestionController, Network
 from softmrc.protocol.congestion.nscc import Nscc
+from softmrc.protocol.congestion.nscc_on_host import NsccOnHost
 from softmrc.protocol.paths.base import PathPolicy
+from softmrc.protocol.paths.on_host import ResilientOnHost
 from softmrc.protocol.paths.path_set import PathSet
 from softmrc.protocol.paths.published import Published
 from softmrc.protocol.paths.reps import Reps
@@ -31,6 +33,7 @@ POLICIES: dict[str, type[PathPolicy]] = {
     "mixed": Mixed,
 }
 CONTROLLERS: dict[str, type[CongestionController]] = {"nscc": Nscc, "none": CongestionController}
+_ON_HOST: dict[type[Any], type[Any]] = {Resilient: ResilientOnHost, Nscc: NsccOnHost}
 
 _user_files: set[str] = set()
 
@@ -42,6 +45,7 @@ class Plugin:
     kind: type[Any]
     options: Mapping[str, Any]
     key: str
+    on_host: bool = False
 
     @property
     def learns_reverse_paths(self) -> bool:
@@ -58,8 +62,9 @@ class Plugin:
         return controller
 
     def _build(self, argument: object) -> Any:
+        kind = _ON_HOST.get(self.kind, self.kind) if self.on_host else self.kind
         try:
-            return self.kind(argument, **self.options)
+            return kind(argument, **self.options)
         except (TypeError, ValueError) as error:
             raise InputError(_in_user_code(error) or f"{self.key}: {self._explain(error)}") from error
 

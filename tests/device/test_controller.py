@@ -146,6 +146,26 @@ def test_a_dead_plane_is_found_reported_and_used_again_within_a_second_of_healin
     assert pair.bytes_by_plane(2)[3] > 50_000
 
 
+def test_total_silence_is_counted_as_timeouts_and_no_plane_as_losing(devices):
+    pair = Stepped(devices, faults="kind=blackhole")
+    pair.near.qp.post_write(bytes(50_000), pair.near.remote)
+    pair.wait(0.1)
+    assert sum(pair.near.totals("timed_out")) > 0
+    assert pair.near.totals("lost") == [0] * 8
+
+
+@pytest.mark.parametrize(
+    ("attributes", "advice"),
+    [
+        ({"ev_profile": EvProfile(options={"probe_intervl": 3})}, "Resilient has no option .*'probe_interval'"),
+        ({"congestion_profile": CongestionProfile(options={"gama": 1})}, "Nscc has no option .*'gamma'"),
+    ],
+)
+def test_a_misspelt_option_of_a_built_in_class_gets_the_right_one(devices, attributes, advice):
+    with pytest.raises(InputError, match=advice):
+        Stepped(devices, attributes=QpAttributes(**attributes))
+
+
 def test_counters_outlive_their_qp(devices):
     pair = Stepped(devices, faults="kind=loss,probability=0.1")
     pair.write()

@@ -4,14 +4,15 @@ import pytest
 
 from softmrc.protocol.congestion.base import Network
 from softmrc.protocol.congestion.nscc import Nscc
+from softmrc.protocol.congestion.nscc_on_host import NsccOnHost
 from softmrc.protocol.feedback import Feedback
 
 US = 1_000_000
 R, TARGET, MTU, MSS, MAX = 12 * US, 9 * US, 4180, 4096, 225_000
 
 
-def nscc(window=MAX, planes=1, host_timing=False):
-    controller = Nscc(Network(R, 0.0125, planes, MTU, MSS, True, host_timing))
+def nscc(window=MAX, planes=1, kind=Nscc):
+    controller = kind(Network(R, 0.0125, planes, MTU, MSS, True))
     controller.window = window
     return controller
 
@@ -66,7 +67,7 @@ def test_a_decrease_is_sized_by_the_average_delay_and_comes_once_a_round_trip():
 
 
 def test_between_hosts_sustained_delay_counts_as_a_mark():
-    controller = nscc(host_timing=True)
+    controller = nscc(kind=NsccOnHost)
     controller.on_ack(feedback(now=1, rtt=R // 10, full_size=True))
     assert controller.window == MAX
     for step in range(400):
@@ -75,7 +76,7 @@ def test_between_hosts_sustained_delay_counts_as_a_mark():
 
 
 def test_between_hosts_delay_that_outlasts_the_smallest_window_is_the_paths_own():
-    controller = nscc(host_timing=True)
+    controller = nscc(kind=NsccOnHost)
     for step in range(2000):
         controller.on_ack(feedback(now=step * US, rtt=3 * R, size=50_000, in_flight=0))
     assert controller.window == pytest.approx(MAX)

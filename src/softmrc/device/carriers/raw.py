@@ -1,4 +1,7 @@
-"""Carrier `raw`: a plane is an interface, and a path an SRv6 route. Exact from the Ethernet header on."""
+"""Carrier `raw`: a plane is an interface, and a path an SRv6 route. Exact from the Ethernet header on.
+
+It reads and stamps headers in place, as `wire.frame` would make several objects for every packet.
+"""
 
 import socket
 from collections.abc import Sequence

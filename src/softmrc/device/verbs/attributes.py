@@ -117,9 +117,9 @@ class Terms:
         packets_held = self.planes * max(self.peer.device.buffer_bytes // (2 * self.pmtu + 1024), 1)
         rate = min(_HOST_BYTE_RATE * self.pmtu / PMTUS[-1], packets_held * self._mtu / _WINDOW_IN_BDPS / round_trip)
         if 0 < self.planes * (port_rate := self.link_rate / 8 / SECOND) < rate:
-            return Network(round_trip, port_rate, self.planes, self._mtu, self.pmtu, trimming=True, host_timing=True)
+            return Network(round_trip, port_rate, self.planes, self._mtu, self.pmtu, trimming=True)
         # A host's planes share one processor, so they are one bottleneck.
-        return Network(round_trip, rate, 1, self._mtu, self.pmtu, trimming=False, host_timing=True)
+        return Network(round_trip, rate, 1, self._mtu, self.pmtu, trimming=False)
 
     @property
     def _mtu(self) -> int:

@@ -10,9 +10,7 @@ from softmrc.errors import InputError
 from softmrc.plugins import Plugin, find_controller, find_policy
 from softmrc.protocol.congestion.base import CongestionController
 from softmrc.protocol.paths.base import PathPolicy
-from softmrc.protocol.paths.on_host import ResilientOnHost
 from softmrc.protocol.paths.path_set import MAX_EVS
-from softmrc.protocol.paths.resilient import Resilient
 
 _AUTOMATIC_EVS = 256
 
@@ -48,8 +46,7 @@ class EvProfile:
         object.__setattr__(self, "policy", find_policy(self.policy, "policy"))
 
     def _plugin(self) -> Plugin:
-        policy = find_policy(self.policy, "policy")
-        return Plugin(ResilientOnHost if policy is Resilient else policy, self.options, "the EV profile's options")
+        return Plugin(find_policy(self.policy, "policy"), self.options, "the EV profile's options", on_host=True)
 
     def _choose(self, available: Sequence[int], is_denied: Callable[[Ev], bool]) -> list[list[int]]:
         """Each plane's paths, given how many there are."""
@@ -87,4 +84,5 @@ class CongestionProfile:
         object.__setattr__(self, "algorithm", find_controller(self.algorithm, "algorithm"))
 
     def _plugin(self) -> Plugin:
-        return Plugin(find_controller(self.algorithm, "algorithm"), self.options, "the congestion profile's options")
+        algorithm = find_controller(self.algorithm, "algorithm")
+        return Plugin(algorithm, self.options, "the congestion profile's options", on_host=True)

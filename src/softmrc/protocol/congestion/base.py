@@ -16,8 +16,6 @@ class Network:
     mtu: int  # a full packet's nominal size
     mss: int  # its payload
     trimming: bool
-    # Between hosts the round trip is scheduler noise and not cable, and there may be no ECN.
-    host_timing: bool = False
 
 
 class CongestionController:

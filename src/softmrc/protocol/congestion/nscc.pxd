@@ -4,7 +4,7 @@ from softmrc.protocol cimport codes
 from softmrc.protocol.congestion.base cimport CongestionController
 from softmrc.protocol.feedback cimport Feedback
 
-cdef double _DELAY_WEIGHT, _HOST_GROWTH
+cdef double _DELAY_WEIGHT
 
 cdef class Nscc(CongestionController):
     cdef int64_t _mtu, _round_trip, _base_rtt, _lowest_full_rtt
@@ -13,16 +13,17 @@ cdef class Nscc(CongestionController):
     cdef double _average_delay, _credit, _remembered_window
     cdef int64_t _since_adjust, _adjusted_at, _decreased_at, _calm_bytes
     cdef int64_t _achieved, _qa_end, _ignored, _to_ignore
-    cdef bint _host_timing, _fast, _qa_armed
+    cdef bint _fast, _qa_armed
 
     @cython.locals(delay=int64_t, marked=bint)
     cpdef on_ack(self, Feedback feedback)
     cpdef on_nack(self, Feedback feedback)
     cpdef on_loss(self, Feedback feedback)
+    cdef _scale_increases(self, double scale)
     cdef bint _apply_penalty(self, Feedback feedback) noexcept
+    cdef void _follow_rtt(self, Feedback feedback) noexcept
     cdef void _lower_base_rtt(self, int64_t rtt) noexcept
-    @cython.locals(smallest=bint)
-    cdef void _follow_host_rtt(self, int64_t rtt, int64_t in_flight) noexcept
+    cdef bint _is_marked(self, Feedback feedback, int64_t delay) noexcept
     cdef double _proportional_gain(self) except? -1
     cdef void _average_in(self, double delay) noexcept
     @cython.locals(stop=bint, congested=bint, target=int64_t)

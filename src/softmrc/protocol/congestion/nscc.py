@@ -7,11 +7,8 @@ from softmrc.protocol.feedback import Feedback
 # The gains were tuned for a network of this BDP and delay, and are scaled from it.
 _REFERENCE_BDP = 150_000
 _REFERENCE_DELAY = 12_000_000
-_NO_DELAY = 1_000_000
+_NO_DELAY = 1e6
 _DELAY_WEIGHT = 0.0125
-# On a host: the share of itself by which the window grows in a round trip with no delay
-_HOST_GROWTH = 0.25
-_HOST_FIRST_WINDOW = 64  # packets
 
 
 class Nscc(CongestionController):
@@ -45,23 +42,18 @@ class Nscc(CongestionController):
                 raise ValueError(f"{name} must be a number from {least} to {most}, not {value!r}")
         self._mtu = network.mtu
         self._round_trip = self._base_rtt = self._lowest_full_rtt = network.round_trip
-        self._host_timing = network.host_timing
         self._target = target_delay * network.round_trip
-        self._no_delay = self._target / 4 if network.host_timing else _NO_DELAY
+        self._no_delay = _NO_DELAY
         # The increases that go on while queues are full scale with one plane's BDP, which is what a port's
         # queue holds. Proportional increase, which needs short queues, scales with the whole NIC's.
-        scale = 1.0 if network.host_timing else network.plane_rate * network.round_trip / _REFERENCE_BDP
+        scale = network.plane_rate * network.round_trip / _REFERENCE_BDP
         self._alpha = 4 * network.mss * scale * network.planes / _REFERENCE_DELAY
-        self._fair_increase = 5 * network.mss * scale
-        self._eta = 0.15 * network.mss * scale
-        self._fast_scale = 0.25 * scale
+        self._scale_increases(scale)
         self._gamma = gamma
         self._max_md_jump = max_md_jump
         self._qa_share = 0.0 if disable_qa else 0.5**qa_gate
         self._window_per_rtt = max_window * network.plane_rate * network.planes
         self.window = self._max_window = max(self._window_per_rtt * network.round_trip, self._mtu)
-        if network.host_timing:
-            self.window = min(self.window, _HOST_FIRST_WINDOW * self._mtu)
 
         self._average_delay = self._credit = self._remembered_window = 0.0
         self._since_adjust = self._adjusted_at = self._decreased_at = self._calm_bytes = 0
@@ -76,13 +68,9 @@ class Nscc(CongestionController):
         penalised = self._apply_penalty(feedback)
         if feedback.rtt == codes.NONE:
             return
-        if feedback.full_size:  # a short packet is quicker than a full one can be
-            self._lowest_full_rtt = min(self._lowest_full_rtt, feedback.rtt)
-            self._lower_base_rtt(feedback.rtt)
-        if self._host_timing:
-            self._follow_host_rtt(feedback.rtt, feedback.in_flight)
+        self._follow_rtt(feedback)
         delay = max(feedback.rtt - self._base_rtt, 0)
-        marked = feedback.marked or (self._host_timing and delay >= self._target)
+        marked = self._is_marked(feedback, delay)
         # A long delay with no mark is one bad path, and should not drag the average.
         self._average_in(self._base_rtt / 4 if delay > self._target and not marked else delay)
         if self._quick_adapt(feedback, False, marked, delay):
@@ -118,6 +106,11 @@ class Nscc(CongestionController):
         self.window -= feedback.size
         self._clamp()
 
+    def _scale_increases(self, scale: float) -> None:
+        self._fair_increase = 5 * self.network.mss * scale
+        self._eta = 0.15 * self.network.mss * scale
+        self._fast_scale = 0.25 * scale
+
     def _apply_penalty(self, feedback: Feedback) -> bool:
         """The receiver's flow control (§7.5.1). True while it holds the window down."""
         if feedback.penalty > 0:
@@ -133,20 +126,21 @@ class Nscc(CongestionController):
         self._clamp()
         return feedback.penalty > 0
 
+    def _follow_rtt(self, feedback: Feedback) -> None:
+        if feedback.full_size:  # a short packet is quicker than a full one can be
+            self._lowest_full_rtt = min(self._lowest_full_rtt, feedback.rtt)
+            self._lower_base_rtt(feedback.rtt)
+
     def _lower_base_rtt(self, rtt: int) -> None:
-        if rtt < self._base_rtt and not self._host_timing:
+        if rtt < self._base_rtt:
             self._base_rtt = rtt
             self._max_window = max(self._window_per_rtt * rtt, self._mtu)
 
-    def _follow_host_rtt(self, rtt: int, in_flight: int) -> None:
-        """Set-up may have measured too short a path. Delay that outlasts the smallest window is not of our making."""
-        smallest = self.window < 2 * self._mtu and in_flight < self._mtu
-        if rtt < self._base_rtt or (smallest and rtt >= self._base_rtt + self._target):
-            self._base_rtt = max(rtt, self._round_trip)
+    def _is_marked(self, feedback: Feedback, delay: int) -> bool:
+        return feedback.marked
 
     def _proportional_gain(self) -> float:
-        """A host does not know its path's BDP, and UET's gain would open the whole window in one of its round trips."""
-        return (_HOST_GROWTH * self.window + self._mtu) / self._target if self._host_timing else self._alpha
+        return self._alpha
 
     def _average_in(self, delay: float) -> None:
         self._average_delay += _DELAY_WEIGHT * (delay - self._average_delay)

@@ -1,0 +1,13 @@
+cimport cython
+from libc.stdint cimport int64_t
+from softmrc.protocol.congestion.nscc cimport Nscc
+from softmrc.protocol.feedback cimport Feedback
+
+cdef double _GROWTH
+
+cdef class NsccOnHost(Nscc):
+    @cython.locals(smallest=bint)
+    cdef void _follow_rtt(self, Feedback feedback) noexcept
+    cdef void _lower_base_rtt(self, int64_t rtt) noexcept
+    cdef bint _is_marked(self, Feedback feedback, int64_t delay) noexcept
+    cdef double _proportional_gain(self) except? -1
