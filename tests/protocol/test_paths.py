@@ -4,6 +4,7 @@ import pytest
 
 from softmrc.plugins import POLICIES
 from softmrc.protocol import codes
+from softmrc.protocol.completion import Status
 from softmrc.protocol.congestion.nscc import Nscc
 from softmrc.protocol.feedback import Feedback
 from softmrc.protocol.paths.path_set import HashedPaths, RoutedPaths, route_of
@@ -215,6 +216,35 @@ def test_resilient_repairs_on_the_one_proven_plane_rather_than_wait_for_a_busy_o
     assert policy.choose_repair(40, 0b10, 0) == codes.NONE
     policy.on_arrival(40, 0)
     assert policy.paths.plane_of(policy.choose_repair(40, 0b10, RTT)) == 1
+
+
+@pytest.mark.parametrize("stuck", [0, 1])
+def test_resilient_repairs_by_another_port_when_the_one_that_it_prefers_sticks(stuck):
+    a, b = pair()
+    channel = Channel((a, b))
+    a.write(pattern(2 * PMTU))
+    channel.run(until=2 * RTT)
+    a.stuck_ports = 1 << stuck
+    a.write(b"x", channel.now)
+    trimmed = [changed(packet, dscp=codes.DSCP_TRIMMED) for packet in a.poll(channel.now)]
+    assert a.take(b.take(trimmed, channel.now), channel.now) == []
+    channel.run(until=4 * TIMEOUT)
+    assert [done.status for done in a.completions] == [Status.SUCCESS] * 2
+
+
+@pytest.mark.parametrize("stuck", [0, 1])
+def test_resilient_stops_holding_back_a_slow_plane_when_the_others_port_sticks(stuck):
+    a, b = pair()
+    for review in range(10):
+        a.policy.shares.note_rtt(1 - stuck, 10 * RTT, 0)
+        a.policy.shares.note_rtt(stuck, RTT, (review + 1) * 2 * RTT)
+    a.stuck_ports = 1 << stuck
+    a.write(pattern(100 * PMTU))
+    channel = Channel((a, b))
+    channel.run(until=TIMEOUT)
+    assert a.completions == []
+    channel.run(until=4 * TIMEOUT)
+    assert [done.status for done in a.completions] == [Status.SUCCESS]
 
 
 def test_resilient_searches_however_many_suspended_evs_want_probes():

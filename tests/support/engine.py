@@ -51,6 +51,7 @@ class End:
         self.qp = QueuePair(context, self.requester, self.responder)
         self.endpoint.add(self.qp)
         self.completions = []
+        self.stuck_ports = 0  # the mask of those that are up, and never have room
 
     def write(self, data, now=0, offset=0, imm=None, wr_id=0, r_key=R_KEY):
         self.endpoint.post_write(self.qp, Write(wr_id, len(data), VA + offset, r_key, memoryview(data), imm), now)
@@ -62,7 +63,7 @@ class End:
     def poll(self, now=0):
         """Everything that it has to send."""
         packets = list(iter(lambda: self.endpoint.poll_control(now), None))
-        packets += iter(lambda: self.endpoint.poll_data(self.endpoint.ports, now), None)
+        packets += iter(lambda: self.endpoint.poll_data(self.endpoint.ports & ~self.stuck_ports, now), None)
         self.completions += iter(self.endpoint.poll_completion, None)
         return packets
 

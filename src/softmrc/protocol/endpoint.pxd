@@ -2,6 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t
 from softmrc.protocol cimport arithmetic, codes
 from softmrc.protocol.context cimport Outbox
+from softmrc.protocol.endpoint_operations cimport EndpointOperations
 from softmrc.protocol.packet cimport Packet
 from softmrc.protocol.queue_pair cimport QueuePair
 from softmrc.protocol.send_queue cimport Write
@@ -11,7 +12,8 @@ cdef class Endpoint:
     cdef readonly Outbox outbox
     cdef readonly int64_t ports, deadline
     cdef readonly int ready_count
-    cdef dict _qps, _by_peer
+    cdef EndpointOperations _operations
+    cdef dict _qps
     cdef list _recent, _timers
     cdef QueuePair _first_ready, _last_ready
 
@@ -31,10 +33,7 @@ cdef class Endpoint:
     cpdef Packet poll_data(self, int64_t free, int64_t now)
     cpdef poll_completion(self)
     cdef _attend(self, QueuePair qp, int64_t now)
-    @cython.locals(due=int64_t)
     cdef _arm(self, QueuePair qp, int64_t now)
+    cdef inline _wake_by(self, QueuePair qp, int64_t due)
     cdef inline void _push_ready(self, QueuePair qp) noexcept
     cdef inline QueuePair _pop_ready(self)
-    @cython.locals(qp=QueuePair, qps=list)
-    cdef _handle_endpoint_packet(self, Packet packet, int64_t now)
-    cdef _answer(self, Packet request)

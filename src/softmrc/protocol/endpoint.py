@@ -5,6 +5,7 @@ from heapq import heappop, heappush
 from softmrc.protocol import arithmetic, codes
 from softmrc.protocol.completion import Completion, Status
 from softmrc.protocol.context import Outbox
+from softmrc.protocol.endpoint_operations import EndpointOperations
 from softmrc.protocol.packet import Packet
 from softmrc.protocol.queue_pair import QueuePair
 from softmrc.protocol.send_queue import Write
@@ -24,22 +25,20 @@ class Endpoint:
         self.ready_count = 0
         self._qps: dict[int, QueuePair] = {}
         self._recent: list[QueuePair | None] = [None] * 4  # by the QPN's low bits, to spare the dictionary
-        self._by_peer: dict[int, list[QueuePair]] = {}
+        self._operations = EndpointOperations(self.outbox)
         self._timers: list[tuple[int, int]] = []
         self._first_ready: QueuePair | None = None
         self._last_ready: QueuePair | None = None
 
     def add(self, qp: QueuePair) -> None:
         self._qps[qp.context.qpn] = qp
-        self._by_peer.setdefault(qp.context.peer, []).append(qp)
+        self._operations.add(qp)
 
     def remove(self, qp: QueuePair) -> None:
         """Forget a QP that is idle or in ERROR."""
         self._recent[qp.context.qpn & 3] = None
         del self._qps[qp.context.qpn]
-        self._by_peer[qp.context.peer].remove(qp)
-        if not self._by_peer[qp.context.peer]:
-            del self._by_peer[qp.context.peer]
+        self._operations.remove(qp)
 
     def find(self, qpn: int) -> QueuePair | None:
         return self._qps.get(qpn)
@@ -63,7 +62,7 @@ class Endpoint:
     def handle_packet(self, packet: Packet, now: int) -> bool:
         """False, with the packet untouched, if it is for no QP that its sender is connected to."""
         if packet.dqp == codes.ENDPOINT_QPN:
-            self._handle_endpoint_packet(packet, now)
+            self._operations.handle_packet(packet, self.ports, now)
             return True
         qp = self._recent[packet.dqp & 3]
         if qp is None or qp.context.qpn != packet.dqp:
@@ -114,6 +113,8 @@ class Endpoint:
             packet = requester.poll_transmit(free, now)
             if packet is not None and (was_quiet or packet.rtx):
                 self._arm(qp, now)  # any other packet only postpones the deadline
+            elif was_quiet:  # the port that its policy awaits may be stuck, and no reply is coming to prompt a poll
+                self._wake_by(qp, now + qp.context.settings.base_wait)
             # A packet asks for a SACK when it is the last that may be sent for now.
             if packet is None or not packet.ar or requester.is_ready():
                 self._push_ready(qp)
@@ -134,8 +135,11 @@ class Endpoint:
         self._arm(qp, now)
 
     def _arm(self, qp: QueuePair, now: int) -> None:
+        if qp.requester is not None:
+            self._wake_by(qp, max(qp.requester.deadline(), now + 1))
+
+    def _wake_by(self, qp: QueuePair, due: int) -> None:
         """A timer is moved only earlier. One that has become early fires, finds nothing, and is set again."""
-        due = codes.NEVER if qp.requester is None else max(qp.requester.deadline(), now + 1)
         if due < qp.armed_at:
             qp.armed_at = due
             heappush(self._timers, (due, qp.context.qpn))
@@ -160,27 +164,3 @@ class Endpoint:
         qp.listed = False
         self.ready_count -= 1
         return qp
-
-    def _handle_endpoint_packet(self, packet: Packet, now: int) -> None:
-        qps = self._by_peer.get(packet.source, [])
-        if packet.opcode == codes.ENDPOINT_REQUEST:
-            if packet.op == codes.PORT_STATUS:
-                for qp in qps:
-                    qp.ports.handle_update(self.ports, packet.port_status_mask, now)
-            packet.owes_service_time = bool(qps) and qps[0].context.settings.service_time and not packet.tsr
-            packet.time = now
-            self._answer(packet)
-        elif packet.opcode == codes.ENDPOINT_RESPONSE and packet.op == codes.EV_PROBE:
-            for qp in qps:
-                if qp.responder is not None:
-                    qp.responder.reverse.handle_probe_answer(packet.psn & 0xFFFF)
-
-    def _answer(self, request: Packet) -> None:
-        """Turn an endpoint request into its response, which goes back the way it came."""
-        request.opcode = codes.ENDPOINT_RESPONSE
-        request.udp_length = codes.ENDPOINT_RESPONSE_LENGTH
-        request.dscp = codes.DSCP_CONTROL
-        request.marked = False
-        request.destination = request.source
-        request.source = self.outbox.node
-        self.outbox.control.push(request)

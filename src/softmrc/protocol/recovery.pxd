@@ -7,8 +7,8 @@ from softmrc.protocol.feedback cimport Feedback
 from softmrc.protocol.loss cimport LossClock
 from softmrc.protocol.packet cimport Packet
 from softmrc.protocol.paths.base cimport PathPolicy
+from softmrc.protocol.prober cimport Prober
 from softmrc.protocol.scoreboard cimport Scoreboard
-from softmrc.protocol.steering cimport Steering
 from softmrc.protocol.timer cimport RetryTimer
 
 @cython.final
@@ -18,7 +18,7 @@ cdef class Recovery:
     cdef readonly RetryTimer timer
     cdef readonly Feedback feedback
     cdef QpContext _context
-    cdef Steering _steering
+    cdef Prober _prober
     cdef PathPolicy _policy
     cdef CongestionController _controller
     cdef int64_t received_units, _arrivals, _first_psn

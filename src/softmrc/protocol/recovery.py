@@ -6,8 +6,9 @@ from softmrc.protocol.context import QpContext
 from softmrc.protocol.feedback import Feedback
 from softmrc.protocol.loss import LossClock
 from softmrc.protocol.packet import Packet
+from softmrc.protocol.paths.base import PathPolicy
+from softmrc.protocol.prober import Prober
 from softmrc.protocol.scoreboard import Scoreboard
-from softmrc.protocol.steering import Steering
 from softmrc.protocol.timer import RetryTimer
 
 
@@ -15,15 +16,15 @@ class Recovery:
     """Keeps the scoreboard true, and passes the news to the path policy and the congestion controller."""
 
     def __init__(
-        self, context: QpContext, first_psn: int, steering: Steering, controller: CongestionController
+        self, context: QpContext, first_psn: int, prober: Prober, policy: PathPolicy, controller: CongestionController
     ) -> None:
         self.board = Scoreboard(first_psn)
         self.clock = LossClock(context.settings)
         self.timer = RetryTimer(context.settings)
         self.feedback = Feedback()
         self._context = context
-        self._steering = steering
-        self._policy = steering.policy
+        self._prober = prober
+        self._policy = policy
         self._controller = controller
         self.received_units = 0
         self._arrivals = 0
@@ -35,7 +36,7 @@ class Recovery:
         self._note_word(now)
         arrivals_before = self._arrivals
         if sack.pr:
-            feedback.ev, feedback.sent_at = self._steering.take_probe(sack.ack_psn_offset & 0xFFFF)
+            feedback.ev, feedback.sent_at = self._prober.take_probe(sack.ack_psn_offset & 0xFFFF)
         else:
             self._identify(sack, cack + sack.ack_psn_offset)
             self._mark_arrived(cack + sack.ack_psn_offset)

@@ -5,6 +5,7 @@ from softmrc.protocol.congestion.base cimport CongestionController
 from softmrc.protocol.context cimport QpContext
 from softmrc.protocol.loss cimport LossClock
 from softmrc.protocol.packet cimport Packet
+from softmrc.protocol.prober cimport Prober
 from softmrc.protocol.recovery cimport Recovery
 from softmrc.protocol.scoreboard cimport Scoreboard
 from softmrc.protocol.send_queue cimport SendQueue, Write
@@ -15,6 +16,7 @@ from softmrc.protocol.timer cimport RetryTimer
 cdef class Requester:
     cdef readonly CongestionController controller
     cdef readonly Steering steering
+    cdef readonly Prober prober
     cdef readonly Recovery recovery
     cdef readonly SendQueue queue
     cdef readonly object error

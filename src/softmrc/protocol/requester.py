@@ -6,6 +6,7 @@ from softmrc.protocol.congestion.base import CongestionController
 from softmrc.protocol.context import QpContext
 from softmrc.protocol.packet import Packet
 from softmrc.protocol.paths.base import PathPolicy
+from softmrc.protocol.prober import Prober
 from softmrc.protocol.recovery import Recovery
 from softmrc.protocol.send_queue import SendQueue, Write
 from softmrc.protocol.steering import Steering
@@ -24,7 +25,8 @@ class Requester:
     ) -> None:
         self.controller = controller
         self.steering = Steering(context, policy)
-        self.recovery = Recovery(context, first_psn, self.steering, controller)
+        self.prober = Prober(context, self.steering)
+        self.recovery = Recovery(context, first_psn, self.prober, policy, controller)
         self.queue = SendQueue(context, first_psn)
         self.mpr = context.settings.mpr
         self.error: Status | None = None
@@ -160,9 +162,9 @@ class Requester:
             if now >= self._repeat_at():
                 self._repeat_last = True
             if now >= self._probe_at():
-                self.steering.probe_tail(self._clock.note_probe(now), now)
+                self.prober.probe_tail(self._clock.note_probe(now), now)
             if now >= self.steering.policy.next_probe_at:
-                self.steering.send_due_probes(now)
+                self.prober.send_due_probes(now)
 
     def _next_in_line(self) -> int:
         """The oldest gap is repaired before anything new is sent."""

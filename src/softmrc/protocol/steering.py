@@ -2,12 +2,7 @@
 
 from softmrc.protocol import arithmetic, codes
 from softmrc.protocol.context import QpContext
-from softmrc.protocol.packet import Packet
 from softmrc.protocol.paths.base import PathPolicy
-
-_PROBES_REMEMBERED = 4096
-# In a round trip. No window holds probes back, and those of many bad EVs could crowd out the data.
-_PROBES_PER_PLANE = 4
 
 
 class PolicyError(Exception):
@@ -21,9 +16,6 @@ class Steering:
         self.policy = policy
         self._context = context
         self._paths = context.paths
-        self._probes: dict[int, tuple[int, int]] = {}  # probe_id to EV and send time
-        self._probe_id = 0
-        self._budget = self._budget_until = 0
         self._burst_ev = self._burst_left = 0
 
     def choose(self, free: int, failed_ev: int, now: int) -> int:
@@ -44,7 +36,7 @@ class Steering:
             if ev == codes.NONE:
                 return ev
             if failed_ev != codes.NONE or not 0 <= ev - plane * self._paths.stride < self._paths.stride:
-                self._check_ev(ev)
+                self.check_ev(ev)
                 self._check_plane(self._paths.plane_of(ev), free)
             if self._paths.denied is None or not self._paths.is_denied(ev):
                 return ev
@@ -60,52 +52,11 @@ class Steering:
         self._burst_left -= 1
         return self._burst_ev
 
-    def probe_tail(self, first: bool, now: int) -> None:
-        """Ask what has arrived: by the policy's choice, and if that did not help, by chance."""
-        turn = self.policy.last_plane
-        usable = self._paths.usable
-        ev = self.choose(usable, codes.NONE, now) if first else self._paths.any_ev_among(usable)
-        self.policy.last_plane = turn  # a probe takes no turn from data
-        if ev != codes.NONE:
-            self._send_probe(ev, now)
-
-    def _send_probe(self, ev: int, now: int) -> None:
-        """Send a reliability probe. It travels as data does, so its answer speaks for data."""
-        context = self._context
-        self._probe_id = (self._probe_id + 1) & 0xFFFF
-        self._probes.pop((self._probe_id - _PROBES_REMEMBERED) & 0xFFFF, None)
-        self._probes[self._probe_id] = (ev, now)
-        probe = Packet()
-        dscp = codes.DSCP_TRIMMABLE if context.settings.trimmable else codes.DSCP_NO_TRIM
-        context.address(probe, codes.PROBE, codes.PROBE_LENGTH, dscp)
-        context.route(probe, ev)
-        probe.probe_id = self._probe_id
-        probe.spdcid = context.qpn & 0xFFFF
-        probe.dpdcid = context.peer_qpn & 0xFFFF
-        context.outbox.control.push(probe)
-
-    def send_due_probes(self, now: int) -> None:
-        """Send the probes that the policy wants now, but for those whose EV is denied or whose port is down."""
-        if now >= self._budget_until:
-            self._budget_until = now + self._paths.round_trip
-            self._budget = _PROBES_PER_PLANE * self._paths.planes
-        while self._budget > 0 and (ev := self.policy.poll_probe(now)) != codes.NONE:
-            self._budget -= 1
-            self._check_ev(ev)
-            if self._paths.usable & arithmetic.bit(self._paths.plane_of(ev)) and not self._paths.is_denied(ev):
-                self._send_probe(ev, now)
-        if self.policy.next_probe_at <= now:
-            self.policy.next_probe_at = self._budget_until
-
-    def take_probe(self, probe_id: int) -> tuple[int, int]:
-        """The EV and send time of an answered probe; NONE for both if it is unknown."""
-        return self._probes.pop(probe_id, (codes.NONE, codes.NONE))
-
     def _check_plane(self, plane: int, free: int) -> None:
         if not (0 <= plane < codes.MAX_PLANES and (free >> plane) & 1):
             raise PolicyError(f"{type(self.policy).__name__} chose plane {plane}, which is not among the free planes")
 
-    def _check_ev(self, ev: int) -> None:
+    def check_ev(self, ev: int) -> None:
         if not self._paths.holds(ev):
             raise PolicyError(
                 f"{type(self.policy).__name__} chose EV {ev}, which does not exist; choose among self.paths.evs(plane)"

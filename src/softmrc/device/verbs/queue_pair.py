@@ -262,7 +262,7 @@ class _Hooks:
         qp = self._qp
         requester = qp._binding.engine.requester if qp._binding and qp.state is QpState.RTS else None
         if requester is not None and self.is_idle and requester.steering.policy.next_probe_at <= qp._nic.pump.now:
-            requester.steering.send_due_probes(qp._nic.pump.now)
+            requester.prober.send_due_probes(qp._nic.pump.now)
 
     def restart_clock(self) -> None:
         qp = self._qp

@@ -28,7 +28,7 @@ class ResilientOnHost(Resilient):
         self._overtaken_before = codes.NONE
 
     def choose_plane(self, free: int, now: int) -> int:
-        return self._take_emptiest(free & (self.table.live_planes & self.paths.usable or self.paths.usable), now)
+        return self._take_emptiest(free & self._live_planes(), now)
 
     def choose_repair(self, failed_ev: int, free: int, now: int) -> int:
         sound = 0

@@ -7,6 +7,8 @@ from softmrc.protocol.paths.probing import ProbingPolicy, check_whole
 from softmrc.protocol.paths.search import Search
 from softmrc.protocol.paths.shares import PlaneShares
 
+_LONGEST_PORT_WAIT = 16  # round trips
+
 
 class Resilient(ProbingPolicy):
     """Tests a suspect path with probes, and never with data.
@@ -16,6 +18,7 @@ class Resilient(ProbingPolicy):
     - A retransmission takes another plane, on an EV that has just delivered.
     - When everything falls silent at once, no path is blamed until a Search tells a slow peer from dead paths.
     - A slow plane gets a smaller share.
+    - It waits for a better plane's port, but not for one that is stuck.
     """
 
     def __init__(self, paths: PathSet, *, probe_interval: int = 16, plane_losses: int = 3) -> None:
@@ -32,38 +35,23 @@ class Resilient(ProbingPolicy):
         self._any_proven_at = codes.NONE
         self._is_silent = False
         self._search: Search | None = None
+        self._waiting_since = codes.NEVER
 
     def choose_plane(self, free: int, now: int) -> int:
-        wanted = self.table.live_planes & self.paths.usable or self.paths.usable
-        self.shares.in_use = wanted
-        wanted = wanted & ~self.shares.held_back() or wanted
-        plane = arithmetic.next_plane(free & wanted, self.last_plane)
-        if plane != codes.NONE:
-            self.last_plane = plane
-            self.shares.note_sent(plane)
-        return plane
+        live = self.shares.in_use = self._live_planes()
+        wanted = free & (live & ~self.shares.held_back() or live)
+        if wanted:
+            self._waiting_since = codes.NEVER
+            return self._take_turn(wanted)
+        return self._tire_of_waiting(free, now)
 
     def choose_repair(self, failed_ev: int, free: int, now: int) -> int:
-        working = 0
-        for plane in range(self.paths.planes):
-            if self._proven_ev[plane] != failed_ev and self._is_working(plane):
-                working |= arithmetic.bit(plane)
-        working &= self.paths.usable
-        if working == 0 or self._is_silent:
-            ev = ProbingPolicy.choose_repair(self, failed_ev, free, now)
-            plane = self.paths.plane_of(failed_ev)
-            # The only plane that is known to work is not kept waiting for one whose port may hardly move.
-            if ev == codes.NONE and not self._is_silent and free & arithmetic.bit(plane) and self._is_working(plane):
-                return self.choose_ev(plane, now)
+        ev = self._best_repair(failed_ev, free, now)
+        if ev != codes.NONE:
+            self._waiting_since = codes.NEVER
             return ev
-        working = working & ~arithmetic.bit(self.paths.plane_of(failed_ev)) or working
-        working = working & ~self.shares.held_back() or working
-        plane = arithmetic.next_plane(free & working, self.last_plane)
-        if plane == codes.NONE:
-            return codes.NONE
-        self.last_plane = plane
-        self.shares.note_sent(plane)
-        return self._proven_ev[plane]
+        plane = self._tire_of_waiting(free, now)
+        return codes.NONE if plane == codes.NONE else self.choose_ev(plane, now)
 
     def on_arrival(self, ev: int, sent_at: int) -> None:
         plane = self.paths.plane_of(ev)
@@ -120,6 +108,40 @@ class Resilient(ProbingPolicy):
         if self._search is not None:
             self.next_probe_at = min(self.next_probe_at, self._search.due_at)
         return ev
+
+    def _live_planes(self) -> int:
+        return self.table.live_planes & self.paths.usable or self.paths.usable
+
+    def _take_turn(self, planes: int) -> int:
+        self.last_plane = arithmetic.next_plane(planes, self.last_plane)
+        self.shares.note_sent(self.last_plane)
+        return self.last_plane
+
+    def _tire_of_waiting(self, free: int, now: int) -> int:
+        """A plane that is only second best, once such planes have been passed over for long enough."""
+        free &= self._live_planes()
+        if free == 0:
+            return codes.NONE
+        self._waiting_since = min(self._waiting_since, now)
+        tired = now - self._waiting_since >= _LONGEST_PORT_WAIT * self.paths.round_trip
+        return self._take_turn(free) if tired else codes.NONE
+
+    def _best_repair(self, failed_ev: int, free: int, now: int) -> int:
+        working = 0
+        for plane in range(self.paths.planes):
+            if self._proven_ev[plane] != failed_ev and self._is_working(plane):
+                working |= arithmetic.bit(plane)
+        working &= self.paths.usable
+        if working == 0 or self._is_silent:
+            ev = ProbingPolicy.choose_repair(self, failed_ev, free, now)
+            plane = self.paths.plane_of(failed_ev)
+            # The only plane that is known to work is not kept waiting for one whose port may hardly move.
+            if ev == codes.NONE and not self._is_silent and free & arithmetic.bit(plane) and self._is_working(plane):
+                return self.choose_ev(plane, now)
+            return ev
+        working = working & ~arithmetic.bit(self.paths.plane_of(failed_ev)) or working
+        working = working & ~self.shares.held_back() or working
+        return self._proven_ev[self._take_turn(free & working)] if free & working else codes.NONE
 
     def _note_answer(self, feedback: Feedback) -> None:
         self._restore(feedback.ev, feedback.marked)

@@ -4,22 +4,25 @@ from array import array
 from gc import get_referents
 
 from softmrc.protocol.congestion.base import Network
+from softmrc.protocol.endpoint_operations import EndpointOperations
 from softmrc.protocol.packet import Packet
+from softmrc.protocol.prober import Prober
 from softmrc.protocol.settings import QpSettings
 from softmrc.sim import hints
 from softmrc.sim.mrc.port import Port
 from softmrc.sim.sink import Delivery, Sink
 
 _MOST_OBJECTS = 96
+_LEFT_OUT = (Network, QpSettings, Packet, Prober, EndpointOperations)  # shared, short-lived or seldom used
 
 _verdicts: dict[type, bool] = {}
 
 
 def _is_private_state(kind: type) -> bool:
-    """Whether objects of this class belong to one NIC, as against being shared or short-lived."""
+    """Whether objects of this class are state that one NIC uses in most of its runs."""
     if kind in (list, array, bytearray, Delivery, Port, Sink):
         return True
-    return kind.__module__.startswith("softmrc.protocol") and kind not in (Network, Packet, QpSettings)
+    return kind.__module__.startswith("softmrc.protocol") and kind not in _LEFT_OUT
 
 
 def lines_of(roots: list[object]) -> bytearray:
