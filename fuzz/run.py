@@ -26,7 +26,6 @@ ALONE = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up &
 
 
 def load(name: str) -> Target:
-    sys.path.append(str(ROOT / "tests"))
     return getattr(import_module(HOMES[name]), name.upper())
 
 
@@ -35,7 +34,7 @@ def fuzz(name: str, directory: Path, seconds: float) -> bool:
     for part in ("corpus", "failures"):
         (directory / part).mkdir(parents=True, exist_ok=True)
     command = [*ALONE * (name == "setup"), sys.executable, ROOT / "fuzz/worker.py", name, directory, str(seconds)]
-    environment = os.environ | {"SOFTMRC_INTERPRETED": "1"}
+    environment = os.environ | {"SOFTMRC_INTERPRETED": "1", "PYTHONPATH": str(ROOT / "tests")}
     with TemporaryDirectory() as scratch, (directory / "log").open("w") as log:
         return subprocess.run(command, cwd=scratch, env=environment, stdout=log, stderr=log).returncode == 0
 

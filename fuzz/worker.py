@@ -3,7 +3,6 @@
 import json
 import os
 import resource
-import signal
 import sys
 import time
 import traceback
@@ -15,12 +14,10 @@ import atheris
 from target import Target
 from words import Editor
 
+from support.cpu_limit import TooSlow, cpu_limit
+
 MOST_MEMORY = 4 << 30
-MOST_CPU_SECONDS = 10  # for one input. libFuzzer's own limit is of wall time, which a busy machine would pass.
-
-
-class TooSlow(BaseException):
-    pass
+MOST_CPU_SECONDS = 10  # for one input; libFuzzer's own limit is of wall time
 
 
 class Session:
@@ -34,15 +31,13 @@ class Session:
         self._began = time.process_time()
 
     def execute(self, data: bytes) -> None:
-        signal.setitimer(signal.ITIMER_PROF, MOST_CPU_SECONDS)
         try:
-            self._target.parse(data)
+            with cpu_limit(MOST_CPU_SECONDS):
+                self._target.parse(data)
         except self._target.refusals:
             pass
         except (Exception, TooSlow) as error:
             self._keep(data, error)
-        finally:
-            signal.setitimer(signal.ITIMER_PROF, 0)
         self._executions += 1
         if (spent := time.process_time() - self._began) >= self._seconds:
             with (self._directory / "sessions.jsonl").open("a") as file:
@@ -68,16 +63,11 @@ def mutator(editor: Editor | None) -> Callable[[bytes, int, int], bytes]:
     return mutate
 
 
-def too_slow(*_: object) -> None:
-    raise TooSlow
-
-
 def main() -> None:
     from run import load
 
     name, directory = sys.argv[1], Path(sys.argv[2])
     resource.setrlimit(resource.RLIMIT_AS, (MOST_MEMORY, MOST_MEMORY))
-    signal.signal(signal.SIGPROF, too_slow)
     # It stays on, as many modules are imported on first use.
     with atheris.instrument_imports(include=["softmrc"], enable_loader_override=False):
         target = load(name)

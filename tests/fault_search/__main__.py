@@ -1,7 +1,6 @@
 """PYTHONPATH=tests python -m fault_search [--first N] [--seeds N] [--out DIR], or with SCENARIO.toml to judge that."""
 
 import argparse
-import signal
 import sys
 import tomllib
 from collections import Counter
@@ -12,16 +11,9 @@ import tomli_w
 from fault_search.draw import draw
 from fault_search.shrink import shrink
 from fault_search.trial import try_out
+from support.cpu_limit import TooSlow, cpu_limit
 
 _MOST_CPU_SECONDS = 300
-
-
-class TooSlow(BaseException):
-    pass
-
-
-def too_slow(*_):
-    raise TooSlow
 
 
 def save_shrunk(table, invariant, path):
@@ -37,16 +29,13 @@ def save_shrunk(table, invariant, path):
 def search(seeds, out):
     """Returns how many seeds failed."""
     reach, failures = Counter(), 0
-    signal.signal(signal.SIGPROF, too_slow)
     for seed in seeds:
-        signal.setitimer(signal.ITIMER_PROF, _MOST_CPU_SECONDS)
         try:
-            violations = try_out(draw(seed), reach)
+            with cpu_limit(_MOST_CPU_SECONDS):
+                violations = try_out(draw(seed), reach)
         except TooSlow:
             failures, violations = failures + 1, []
             print(f"seed {seed}: it takes over {_MOST_CPU_SECONDS} s", flush=True)
-        finally:
-            signal.setitimer(signal.ITIMER_PROF, 0)
         if violations:
             failures += 1
             print(f"seed {seed}: {violations[0]}", flush=True)
