@@ -23,6 +23,8 @@ _PIECES = re.compile(
     rf"(?P<open>[\[{{])|(?P<close>[\]}}])|#.*|{_LONG_STRING}|(?P<number>-?\d[\w.]{{{_LONGEST_NUMBER}}})"
     rf"|{_PART}(?:(?P<key>(?:[ \t]*+\.[ \t]*+{_PART}){{{MOST_NESTING}}})|(?:[ \t]*+\.[ \t]*+{_PART})*+)"
 )
+# Python's JSON parser alone lets half of a surrogate pair through, and such a string cannot be written again.
+_ESCAPES = re.compile(r"\\(?:ud[89ab]..\\ud[c-f]|(?P<half>ud[89a-f]..)|.)", re.IGNORECASE)
 _TOO_DEEP = f"lists, tables and dotted keys nest at most {MOST_NESTING} deep, and this goes deeper"
 
 
@@ -57,10 +59,14 @@ def load_toml(path: Path, advice: str) -> dict[str, Any]:
 
 
 def load_json(path: Path, advice: str, largest: int = _LARGEST_JSON) -> Any:
+    text = _read(path, largest)
     try:
-        return json.loads(_read(path, largest))
+        document = json.loads(text)
     except json.JSONDecodeError as error:
         raise error_at(path, error.lineno, f"this is not valid JSON ({error.msg.lower()}); {advice}") from None
+    if half := next((escape for escape in _ESCAPES.finditer(text) if escape["half"]), None):
+        raise error_at(path, text.count("\n", 0, half.start()) + 1, f"{half[0]} is only half of a character; {advice}")
+    return document
 
 
 def refuse_newer(document: Any, newest: int, at: str) -> None:

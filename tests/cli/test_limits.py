@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from softmrc import InputError, Result, Scenario
-from softmrc.documents import excess
+from softmrc.documents import excess, load_json
 from softmrc.fabric import denylist
 from softmrc.fabric.hosts import load_host
 from softmrc.fabric.table import Fabric
@@ -54,6 +54,19 @@ def test_a_bad_scenario_is_refused_under_a_cap_on_memory_and_time(tmp_path, case
     done = subprocess.run([*MRC, "sim", "my.toml"], cwd=tmp_path, capture_output=True, text=True, preexec_fn=cap)
     assert (done.returncode, done.stdout) == (2, "")
     assert re.fullmatch(f"error: .*{message}.*\n", done.stderr)
+
+
+@pytest.mark.parametrize("load", [Result.load, load_host, read_group_file])
+@pytest.mark.parametrize("text", [r"\ud800", r"a\uDC00", r"\ud83d\\ude00", r"\ud83d\ude00\ud83d"])
+def test_json_with_half_of_a_surrogate_pair_is_refused(tmp_path, load, text):
+    (tmp_path / "my.json").write_text(f'{{\n"name": "{text}"}}')
+    with pytest.raises(InputError, match=r"line 2: \\u.... is only half of a character"):
+        load(tmp_path / "my.json")
+
+
+def test_json_may_have_whole_pairs_and_escaped_backslashes(tmp_path):
+    (tmp_path / "my.json").write_text(r'["\ud83d\uDE00", "\\ud800", "\ud7ff"]')
+    assert load_json(tmp_path / "my.json", "") == ["\N{GRINNING FACE}", r"\ud800", "\ud7ff"]
 
 
 @pytest.mark.parametrize("load", [Scenario.load, Result.load, load_host, read_group_file])
