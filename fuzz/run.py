@@ -41,9 +41,9 @@ def fuzz(name: str, directory: Path, seconds: float) -> bool:
 
 def totals(directory: Path) -> tuple[int, float]:
     """The executions and the CPU seconds of all its runs."""
-    path = directory / "sessions.jsonl"
-    sessions = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
-    return sum(each["executions"] for each in sessions), sum(each["cpu_seconds"] for each in sessions)
+    path = directory / "runs.jsonl"
+    runs = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+    return sum(each["executions"] for each in runs), sum(each["cpu_seconds"] for each in runs)
 
 
 def main() -> None:

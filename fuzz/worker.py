@@ -20,7 +20,7 @@ MOST_MEMORY = 4 << 30
 MOST_CPU_SECONDS = 10  # for one input; libFuzzer's own limit is of wall time
 
 
-class Session:
+class Run:
     """Carries on after a failure, and keeps the shortest input for each place that fails."""
 
     def __init__(self, target: Target, directory: Path, seconds: float) -> None:
@@ -40,7 +40,7 @@ class Session:
             self._keep(data, error)
         self._executions += 1
         if (spent := time.process_time() - self._began) >= self._seconds:
-            with (self._directory / "sessions.jsonl").open("a") as file:
+            with (self._directory / "runs.jsonl").open("a") as file:
                 print(json.dumps({"executions": self._executions, "cpu_seconds": spent}), file=file)
             os._exit(0)  # libFuzzer has no way to be told to stop
 
@@ -78,7 +78,7 @@ def main() -> None:
         flags = ["-max_len=8192", "-len_control=0", "-timeout=1000000", "-report_slow_units=1000000", "-rss_limit_mb=0"]
         atheris.Setup(
             [name, str(directory / "corpus"), f"-artifact_prefix={directory}/failures/", *flags],
-            Session(target, directory, float(sys.argv[3])).execute,
+            Run(target, directory, float(sys.argv[3])).execute,
             custom_mutator=mutator(Editor(seeds) if target.is_text else None),
         )
         atheris.Fuzz()
