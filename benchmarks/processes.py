@@ -6,8 +6,7 @@ import sys
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, TemporaryFile
 
 MEBIBYTE = 2**20
 MRC_SIM = [sys.executable, "-m", "softmrc", "sim", "--json"]
@@ -25,14 +24,15 @@ class Cost:
 
 def measure(command: Sequence[object]) -> Cost:
     """In a scratch directory, because htsim leaves files where it runs."""
-    with TemporaryDirectory() as scratch, Path(scratch, "output").open("w+") as output:
+    with TemporaryDirectory() as scratch, TemporaryFile("w+") as output, TemporaryFile("w+") as remarks:
         started = time.perf_counter()
-        process = subprocess.Popen([str(word) for word in command], cwd=scratch, stdout=output)
+        process = subprocess.Popen([str(word) for word in command], cwd=scratch, stdout=output, stderr=remarks)
         _, status, usage = os.wait4(process.pid, 0)
         wall_seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode != 0:
-            sys.exit(f"{' '.join(map(str, command))} exited with status {process.returncode}")
+            remarks.seek(0)
+            sys.exit(f"{remarks.read()}{' '.join(map(str, command))} exited with status {process.returncode}")
         output.seek(0)
         peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         return Cost(usage.ru_utime + usage.ru_stime, wall_seconds, peak, output.read())
