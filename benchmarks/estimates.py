@@ -18,7 +18,8 @@ JOBS = {
     "small-moe, tp 4, pp 2, ep 8": {"model": "small-moe", "tp": 4, "pp": 2, "ep": 8},
     "small-moe, pp 4, ep 8, scale_up 1": {"model": "small-moe", "pp": 4, "ep": 8, "scale_up": 1, "microbatches": 4},
 }
-QUICK_ROCE = {"kind": "roce", "timeout": 6, "reconverge": "1ms"}
+# Its retries last 4.2 ms, so that a QP survives being rerouted onto another link that is down.
+QUICK_ROCE = {"kind": "roce", "timeout": 7, "reconverge": "1ms"}
 FLAPS = {
     "MRC on 4 planes, a NIC's link for 3 ms": (4, {}, "gpu*/port*", "3ms", 6000),
     "MRC on 2 planes, an uplink for 20 us": (2, {}, "plane*/t0-*:t1-*", "20us", 60000),
@@ -27,7 +28,11 @@ FLAPS = {
 
 
 def run(fabric: dict[str, Any], transport: dict[str, Any], job: dict[str, Any], *faults: dict[str, Any]) -> Result:
-    return simulate(Scenario.from_dict({"fabric": fabric, "transport": transport, "jobs": [job], "faults": [*faults]}))
+    scenario = Scenario.from_dict({"fabric": fabric, "transport": transport, "jobs": [job], "faults": [*faults]})
+    result = simulate(scenario)
+    if not result.finished:
+        raise RuntimeError(f"{job} did not finish under {transport or 'MRC'}, so its time means nothing")
+    return result
 
 
 def scaled(case: tuple[str, str]) -> list[str]:

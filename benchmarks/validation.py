@@ -26,11 +26,13 @@ def flow(size: str, src: int = 0, dst: int = 40) -> dict[str, Any]:
 
 
 def mrc_figures(seed: int) -> Figures:
-    def run(jobs: list[dict[str, Any]], **fault: object) -> Result:
+    def run(jobs: list[dict[str, Any]], *, finishes: bool = True, **fault: object) -> Result:
         fabric = {"gpus": 1024, "t0_down": 32}
-        return simulate(
+        result = simulate(
             Scenario.from_dict({"seed": seed, "fabric": fabric, "jobs": jobs, "faults": [fault] * bool(fault)})
         )
+        assert result.finished == finishes, (jobs, fault)
+        return result
 
     lone = run([flow("256MiB")])
     figures = {"One 256 MiB flow, Gb/s": lone.jobs[0].goodput_gbps.min, "Its paths": lone.jobs[0].paths_used.min}
@@ -51,11 +53,10 @@ def mrc_figures(seed: int) -> Figures:
     figures["Its duplicates, % of packets"] = 100 * healthy.packets.duplicates / healthy.packets.data
     for name, target in {"a T0-T1 link": "plane0/t0-2:t1-3", "a T1": "plane0/t1-3", "a plane": "plane0"}.items():
         result = run(permutation, target=target, kind="blackhole", at="50us")
-        assert result.finished
         figures[f"With {name} black-holed at 50 us: connections hit"] = result.faults[0].connections_hit
         figures[f"With {name} black-holed: bypass p99, us"] = result.faults[0].bypass_us.p99
         figures[f"With {name} black-holed: job, % slower"] = 100 * (result.time_us / healthy.time_us - 1)
-    dead_nic = run(permutation, target="gpu5/port*", kind="blackhole", at="50us")
+    dead_nic = run(permutation, finishes=False, target="gpu5/port*", kind="blackhole", at="50us")
     figures["With one NIC black-holed: flows that fail"] = len(dead_nic.unfinished)
 
     bystander = flow("32MiB", src=50, dst=1)
@@ -85,6 +86,7 @@ def htsim_figures(data: Path, seed: int) -> Figures:
             "faults": slow,
         }
         run = run_in_full(Scenario.from_dict(table))
+        assert run.result.finished, name
         ours = run.result.jobs[0].fct_us
         if name == "outcast_incast":
             pairs = {"flow 1->0": (run.flows[0].duration / 1e6, theirs["flow_fct_us"]["1->0"])}
