@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 from itertools import product
 
@@ -19,6 +20,7 @@ from softmrc.fabric.hosts import build_host, host_text, load_host
 from softmrc.fabric.placement import Port
 
 from support.exports import SUFFIXES, Network
+from support.runs import mrc
 
 SHAPES = {
     "one tier": "gpus = 5",
@@ -34,7 +36,9 @@ def exported(directory, fabric, *kinds, sharing="none", block=None, ports=None):
     return outcome.plan
 
 
-@pytest.mark.parametrize(("kind", "shape", "sharing"), list(product(SUFFIXES, SHAPES, ["any", "none"])))
+@pytest.mark.parametrize(
+    ("kind", "shape", "sharing"), [*product(SUFFIXES, SHAPES, ["none"]), *product(["frr", "linux"], SHAPES, ["any"])]
+)
 def test_every_ev_of_every_pair_arrives_by_its_path(tmp_path, kind, shape, sharing):
     plan = exported(tmp_path, SHAPES[shape], kind, "hosts", "cabling", sharing=sharing, block="fc00:1::/32")
     network = Network.load(kind, tmp_path)
@@ -107,6 +111,50 @@ def test_sonic_trims_and_marks_as_the_scenario_does_with_no_pfc(tmp_path):
     tables = json.loads((tmp_path / "sonic/plane1-t0-0.json").read_text())
     assert "SWITCH_TRIMMING" not in tables
     assert "wred_profile" in tables["QUEUE"]["Ethernet0|1"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "size", "queue", "caveat"),
+    [
+        ([], "206", "4", "--trim-queue"),
+        (["--trim-queue", 7], "206", "7", None),
+        (["--switch", "spectrum4"], "256", "6", "sai.profile"),
+        (["--switch", "spectrum5"], "256", "6", None),
+        (["--switch", "tomahawk6"], "256", "6", "ask your vendor"),
+    ],
+)
+def test_sonic_trims_as_the_switch_can_and_control_shares_that_queue(tmp_path, flags, size, queue, caveat):
+    done = mrc("plan", "--gpus", 2, "--planes", 1, "--export", "sonic", "--out", tmp_path, *flags)
+    tables = json.loads((tmp_path / "sonic/plane0-t0-0.json").read_text())
+    trimming = tables["SWITCH_TRIMMING"]["GLOBAL"]
+    assert (trimming["size"], trimming["queue_index"]) == (size, queue)
+    classes = [trimming["tc_value"], *(tables["DSCP_TO_TC_MAP"]["mrc"][dscp] for dscp in ("12", "16", "48"))]
+    assert {tables["TC_TO_QUEUE_MAP"]["mrc"][each] for each in classes} == {queue}
+    assert {key.partition("|")[2] for key in tables["QUEUE"]} == {"1", queue}
+    assert caveat in done.stderr if caveat else "warning" not in done.stderr
+
+
+def test_sonic_gets_a_plan_with_no_vrfs_and_refuses_one_that_needs_them(tmp_path):
+    flags = ("plan", "--gpus", 64, "--export", "cabling", "--export", "sonic", "--out", tmp_path)
+    done = mrc(*flags, "--sharing", "any")
+    assert (done.returncode, "use --sharing none" in done.stderr, list(tmp_path.iterdir())) == (2, True, [])
+    done = mrc(*flags, "--json")
+    assert "it has 8 switches, where 1 would do" in done.stderr
+    texts = [path.read_text() for path in (tmp_path / "sonic").iterdir()]
+    assert len(texts) == json.loads(done.stdout)["switches"] == 8
+    assert not any("Vrf" in text for text in texts)
+
+
+@pytest.mark.parametrize("ecn_min", [0, 1500, 4096, 8192, 30_000])
+def test_tc_takes_the_linux_exports_red(tmp_path, ecn_min):
+    exported(tmp_path, SHAPES["two tiers"] + f"\necn_min = {ecn_min}\necn_max = 40000", "linux")
+    words = re.search(r"root red .*", (tmp_path / "linux/plane0-t0-0.sh").read_text())[0].split()
+    assert 0.99 * 2**32 < float(words[words.index("probability") + 1]) * 2**32 <= 2**32 - 1
+    if shutil.which("tc") is None:
+        pytest.skip("needs tc, of iproute2")
+    # tc works out RED's parameters before it looks for the device.
+    done = subprocess.run(["tc", "qdisc", "replace", "dev", "no-such-port", *words], capture_output=True, text=True)
+    assert done.stderr == 'Cannot find device "no-such-port"\n'
 
 
 def test_linux_marks_at_a_rate_that_tc_can_hold(tmp_path):

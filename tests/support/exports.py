@@ -37,7 +37,7 @@ class Config:
             name, prefix = key.split("|")
             locator = tables["SRV6_MY_LOCATORS"][name]
             assert (fields["action"], prefix) == ("uN", f"{locator['prefix']}/48")
-            self.sids[None if locator["vrf"] == "default" else locator["vrf"]].add(number(prefix) >> 80)
+            self.sids[None].add(number(prefix) >> 80)  # orchagent installs it there, whatever the locator's VRF
         for key, fields in tables["STATIC_ROUTE"].items():
             vrf, prefix = key.split("|")
             if prefix.endswith("/48"):

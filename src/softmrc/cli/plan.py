@@ -10,11 +10,6 @@ import typer
 from softmrc.cli.output import JsonFlag, console, print_message, print_warnings
 from softmrc.errors import InputError
 
-_SHARING_WARNING = (
-    "logical switches that share a physical one need SRv6 within VRFs, which FRR has in 10.7 but not in 10.3; "
-    "--sharing none avoids that"
-)
-
 
 class Export(StrEnum):
     sonic = "sonic"
@@ -51,7 +46,11 @@ def plan(
     ] = "tomahawk5",
     nic: Annotated[str | None, _text("NAME", "connectx8 (the default), pollara, vulcano or thor-ultra.")] = None,
     sharing: Annotated[
-        Sharing | None, _text("any|plane|none", "Which logical switches may share a physical one. Default: any.")
+        Sharing | None,
+        _text(
+            "any|plane|none",
+            "Which logical switches may share a physical one. Default: any, but none for sonic and containerlab.",
+        ),
     ] = None,
     assignments: Annotated[
         list[str] | None,
@@ -64,9 +63,16 @@ def plan(
     block: Annotated[str | None, _text("PREFIX", "The uSID block. Default: fcbb:bb00::/32.")] = None,
     ports: Annotated[str | None, _text("PATTERN", "Switches' port names, like swp{cage+1}s{part}.")] = None,
     nic_ports: Annotated[str | None, _text("PATTERN", "NICs' port names. Default: eth{port+1}.")] = None,
+    trim_queue: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=2, max=7, help="SONiC's queue for trimmed packets. Default: 4 on tomahawk5, or 6."
+        ),
+    ] = None,
 ) -> None:
     """Size a fabric, set it beside one-plane Ethernet and InfiniBand, and export its configuration."""
     from softmrc.cli import plan_exports, plan_request
+    from softmrc.fabric.export.sonic import ONE_VRF
     from softmrc.report.plan import print_figures, print_plans
 
     kinds = list(dict.fromkeys(kind.value for kind in export or ()))
@@ -74,12 +80,21 @@ def plan(
         raise InputError("--export needs --out DIR")
     if not kinds and any(given is not None for given in (out, block, ports, nic_ports)):
         raise InputError(f"--out, --block, --ports and --nic-ports go with --export, which takes {', '.join(Export)}")
+    if trim_queue is not None and Export.sonic not in kinds:
+        raise InputError("--trim-queue goes with --export sonic")
     # Containers cost nothing, and a rehearsal wants every switch to fail by itself.
     shares = sharing or (Sharing.none if Export.containerlab in kinds else Sharing.any)
     size = plan_request.SizeFlags(gpus, planes, nic_rate, oversubscription, tiers)
     outcome = plan_request.make(scenario, size, switch, nic, shares.value, assignments or [])
+    warnings = []
+    if sharing is None and Export.sonic in kinds and (shared := outcome.plan).is_shared:
+        outcome = plan_request.make(scenario, size, switch, nic, "none", assignments or [])
+        warnings.append(
+            f"{ONE_VRF}. This plan is that of --sharing none: it has {outcome.plan.switches:,} switches, "
+            f"where {shared.switches:,} would do under FRR or Linux"
+        )
     # Written first, so that a reader who stops early, like `head`, does not stop the export.
-    written = [] if out is None else plan_exports.export(outcome, kinds, out, block, ports, nic_ports)
+    written = [] if out is None else plan_exports.export(outcome, kinds, out, block, ports, nic_ports, trim_queue)
     if json:
         print(jsonlib.dumps(outcome.summary(), indent=2))
     else:
@@ -88,5 +103,4 @@ def plan(
             print_figures(console(), outcome.figures)
     for message in written:
         print_message(message)
-    if {"sonic", "frr"} & set(kinds) and any(tier.is_shared for tier in outcome.plan.tiers):
-        print_warnings([_SHARING_WARNING])
+    print_warnings([*warnings, *plan_exports.caveats(outcome, kinds, trim_queue)])

@@ -11,14 +11,14 @@ from softmrc.cli.plan_request import Outcome
 from softmrc.cli.progress import progress_bar
 from softmrc.errors import InputError
 from softmrc.fabric.addressing import DEFAULT_BLOCK, Addressing, parse_block
-from softmrc.fabric.export import directory
+from softmrc.fabric.export import directory, sonic
 from softmrc.fabric.export.port_names import PortNames
 from softmrc.fabric.export.scenario import fabric_of
 from softmrc.fabric.export.settings import Configurer, Queues
 from softmrc.fabric.export.wiring import Cable, Wiring
+from softmrc.fabric.hardware import TRIMS, Trim
 from softmrc.fabric.table import Fabric
 from softmrc.files import make_directory, opens_with, write_text
-from softmrc.sim.design import ETHERNET_FRAMING
 from softmrc.sim.mrc.design import MrcDesign
 from softmrc.sim.scenario import Scenario
 from softmrc.sim.transport_table import Transport
@@ -30,12 +30,20 @@ _SCENARIO_HEADING = "# Written by mrc plan, which would replace it. Remove this 
 
 
 def export(
-    outcome: Outcome, kinds: list[str], out: Path, block: str | None, ports: str | None, nic_ports: str | None
+    outcome: Outcome,
+    kinds: list[str],
+    out: Path,
+    block: str | None,
+    ports: str | None,
+    nic_ports: str | None,
+    trim_queue: int | None = None,
 ) -> list[str]:
     """Returns a sentence about each."""
     plan = outcome.plan
     if plan.design != "MRC" and kinds != ["cabling"]:
         raise InputError(f"{plan.switch.name} is an InfiniBand switch, so only its cabling can be exported")
+    if "sonic" in kinds:
+        sonic.check(plan)
     prefix = DEFAULT_BLOCK if block is None else parse_block(block)
     usual = _SONIC_PORTS if "sonic" in kinds else _LINUX_PORTS
     names = PortNames(usual if ports is None else ports, "--ports")
@@ -53,14 +61,33 @@ def export(
         else:
             fabric = _fabric(outcome)
             scheme = Addressing(fabric.topology(), prefix)
-            configurer = Configurer(wiring(), scheme, queues_of(fabric, outcome.scenario))
+            trim = TRIMS[plan.switch.name]
+            trim = trim._replace(queue=trim_queue or trim.queue)
+            configurer = Configurer(wiring(), scheme, queues_of(fabric, outcome.scenario, trim))
             steps.append(partial(_write_folder, directory.folder(out, kind, configurer)))
     make_directory(out)
     return [step() for step in steps]
 
 
-def queues_of(fabric: Fabric, scenario: Scenario | None) -> Queues:
-    """Those that the simulator would give this fabric under MRC."""
+def caveats(outcome: Outcome, kinds: list[str], trim_queue: int | None) -> list[str]:
+    """What the files take for granted about the switches."""
+    plan, found = outcome.plan, []
+    if "frr" in kinds and plan.is_shared:
+        found.append(
+            "logical switches that share a physical one need SRv6 within VRFs, which FRR has in 10.7 but not in 10.3; "
+            "--sharing none avoids that"
+        )
+    if "sonic" in kinds and _fabric(outcome).trimming and trim_queue is None:
+        trim = TRIMS[plan.switch.name]
+        if trim.caveat is not None:
+            found.append(
+                f"the files trim to {trim.size} bytes, on queue {trim.queue}. On {plan.switch.name}, {trim.caveat}"
+            )
+    return found
+
+
+def queues_of(fabric: Fabric, scenario: Scenario | None, trim: Trim | None = None) -> Queues:
+    """Those that the simulator would give this fabric under MRC, but for how the real switch trims."""
     given = fabric.model_dump(exclude_none=True, exclude={"buffer", "pause_at", "resume_at"})
     transport = {} if scenario is None else {"pmtu": scenario.transport.pmtu}
     design, dscps = MrcDesign(Scenario.from_dict({"fabric": given, "transport": transport})), DEFAULT_DSCPS
@@ -70,7 +97,7 @@ def queues_of(fabric: Fabric, scenario: Scenario | None) -> Queues:
         ecn_max=design.ecn_max,
         last_hop_ecn=fabric.last_hop_ecn,
         trimming=fabric.trimming,
-        trimmed_size=design.trimmed_size - ETHERNET_FRAMING,
+        trim=trim or Trim(),
         trimmable=(dscps.trimmable, dscps.trimmable_retx),
         control=dscps.control,
         trimmed=dscps.trimmed,

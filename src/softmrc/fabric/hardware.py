@@ -59,6 +59,14 @@ class Figure(NamedTuple):
     source: str
 
 
+class Trim(NamedTuple):
+    """The bytes that a switch keeps of a packet under SONiC, and the queue that sends them. `caveat` is for users."""
+
+    size: int = 256
+    queue: int = 6
+    caveat: str | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Preset:
     """`sourced` has the figures that each source gives."""
@@ -87,6 +95,16 @@ ETHERNET = {
     "spectrum5": Preset("Spectrum-5", {
         ASSUMED: {"tbps": 51.2, "ports": 512, "port_rate": "800G", "watts": 940, "usd": 50_000},
     }),
+}  # fmt: skip
+# By the switch's name, from the packet trimming tests of sonic-mgmt b4ba9de3
+TRIMS = {
+    ETHERNET["tomahawk5"].name: Trim(206, 4, (
+        "the queue for trimmed packets is fixed by the hardware SKU: 4 on Arista's 7060X6-64PE-B-C512S2 and -C448O16, "
+        "and 7 on its -P32O64 and -P32V128; give yours with --trim-queue"
+    )),
+    ETHERNET["tomahawk6"].name: Trim(caveat="SONiC's tests do not cover trimming, so ask your vendor what it takes"),
+    ETHERNET["spectrum4"].name: Trim(caveat="trimming needs SAI_ADAPTIVE_ROUTING_CIRCULATION_PORT in sai.profile"),
+    ETHERNET["spectrum5"].name: Trim(),
 }  # fmt: skip
 INFINIBAND = {
     "quantum2": Preset("Quantum-2", {

@@ -32,6 +32,11 @@ class Plan:
         return sum(tier.count for tier in self.tiers)
 
     @property
+    def is_shared(self) -> bool:
+        """Whether some physical switch holds several logical ones."""
+        return any(tier.is_shared for tier in self.tiers)
+
+    @property
     def longest_path(self) -> int:
         return 2 * self.clos.tiers - 1
 

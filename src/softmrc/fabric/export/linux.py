@@ -8,6 +8,8 @@ from softmrc.fabric.hosts import Host
 
 _FIRST_VRF_TABLE = 1000
 _PACKET = 4096
+_LEAST_THRESHOLD = 128  # tc takes 0 to mean its own default
+_ALMOST_ALWAYS = 0.9999  # tc keeps a probability times 2^32 in 32 bits, where 1 becomes 0
 _MOST_RED_RATE = 32 * 10**9  # tc keeps it in 32 bits of bytes. It only sets how an idle queue's average decays
 
 
@@ -61,8 +63,10 @@ def _port(name: str, address: str, vrf: str | None) -> Iterator[str]:
 
 def _red(port: Interface, queues: Queues) -> str:
     """The least burst that tc takes keeps RED's average close to the queue's present length."""
-    high, rate = max(queues.ecn_max, queues.ecn_min + 1), min(port.rate, _MOST_RED_RATE)
+    low = max(queues.ecn_min, _LEAST_THRESHOLD)
+    high, rate = max(queues.ecn_max, low + 1), min(port.rate, _MOST_RED_RATE)
+    packet = min(_PACKET, low // 2)  # tc finds no weight for the average unless a packet is well under the threshold
     return (
-        f"qdisc replace dev {port.name} root red limit {queues.limit} min {queues.ecn_min} max {high} "
-        f"avpkt {_PACKET} burst {queues.ecn_min // _PACKET + 1} probability 1 bandwidth {rate}bit ecn"
+        f"qdisc replace dev {port.name} root red limit {queues.limit} min {low} max {high} "
+        f"avpkt {packet} burst {low // packet + 1} probability {_ALMOST_ALWAYS} bandwidth {rate}bit ecn"
     )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from softmrc.fabric.addressing import SID_PREFIX, Addressing, address_text
 from softmrc.fabric.export.wiring import Wiring
+from softmrc.fabric.hardware import Trim
 from softmrc.fabric.placement import Box, Tenant
 from softmrc.fabric.topology import GPU
 
@@ -14,14 +15,14 @@ MTU = 9100
 
 @dataclass(frozen=True, slots=True)
 class Queues:
-    """Sizes are bytes for each port. The rest are DSCP numbers, by role."""
+    """Sizes are bytes for each port. From `trimmable` on, they are DSCP numbers, by role."""
 
     limit: int
     ecn_min: int
     ecn_max: int
     last_hop_ecn: bool
     trimming: bool
-    trimmed_size: int
+    trim: Trim
     trimmable: tuple[int, ...]
     control: int
     trimmed: int

@@ -4,20 +4,29 @@ import json
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
+from softmrc.errors import InputError
 from softmrc.fabric.addressing import BLOCK_BITS, LINK_PREFIX, SID_PREFIX, USID_BITS
-from softmrc.fabric.export.settings import MTU, Queues, Settings
+from softmrc.fabric.export.settings import MTU, Queues, Router, Settings
+from softmrc.fabric.plan import Plan
 
 Entries = Iterable[tuple[str, dict[str, str]]]
 
-# Traffic classes. Each has the queue of its number, but a packet that was trimmed just now joins the control queue.
+ONE_VRF = "SONiC applies uN only in the default VRF, so logical switches cannot share a physical one"
+
+# Traffic classes. The first two have the queues of their numbers, and the others share that for trimmed packets.
 _OTHER, _DATA, _JUST_TRIMMED, _CONTROL = "0", "1", "5", "6"
 _POOL = "egress_lossy_pool"
 
 
+def check(plan: Plan) -> None:
+    if plan.is_shared:
+        raise InputError(f"{ONE_VRF}, as they do in this plan; use --sharing none, or export frr or linux instead")
+
+
 def lines(settings: Settings) -> Iterator[str]:
-    ports = [port for router in settings.routers for port in router.interfaces]
-    tables = [_table(name, entries) for name, entries in _routing(settings).items() if entries]
-    queueing = _queueing(settings.queues, tuple((port.name, port.is_last_hop) for port in ports))
+    (router,) = settings.routers
+    tables = [_table(name, entries) for name, entries in _routing(settings, router).items()]
+    queueing = _queueing(settings.queues, tuple((port.name, port.is_last_hop) for port in router.interfaces))
     yield from ("{", ",\n".join([*tables, *queueing]), "}")
 
 
@@ -27,31 +36,20 @@ def _table(name: str, entries: Entries) -> str:
     return f'  "{name}": {{\n{rows}\n  }}'
 
 
-def _routing(settings: Settings) -> dict[str, Entries]:
-    routers = settings.routers
-    ports = [(router.vrf, port) for router in routers for port in router.interfaces]
+def _routing(settings: Settings, router: Router) -> dict[str, Entries]:
+    ports = router.interfaces
     lengths = {"block_len": str(BLOCK_BITS), "node_len": str(USID_BITS), "func_len": "0", "arg_len": "0"}
     return {
         "DEVICE_METADATA": [("localhost", {"hostname": settings.name})],
-        "VRF": [(router.vrf, {}) for router in routers if router.vrf],
         "INTERFACE": [
-            *((port.name, {"vrf_name": vrf} if vrf else {}) for vrf, port in ports),
-            *((f"{port.name}|{port.address}/{LINK_PREFIX}", {}) for _, port in ports),
+            *((port.name, {}) for port in ports),
+            *((f"{port.name}|{port.address}/{LINK_PREFIX}", {}) for port in ports),
         ],
-        "SRV6_MY_LOCATORS": [
-            (router.locator, {"prefix": str(router.sid), **lengths, "vrf": router.vrf or "default"})
-            for router in routers
-        ],
-        "SRV6_MY_SIDS": [
-            (f"{router.locator}|{router.sid}/{SID_PREFIX}", {"action": "uN", "decap_dscp_mode": "pipe"})
-            for router in routers
-        ],
+        "SRV6_MY_LOCATORS": [(router.locator, {"prefix": str(router.sid), **lengths, "vrf": "default"})],
+        "SRV6_MY_SIDS": [(f"{router.locator}|{router.sid}/{SID_PREFIX}", {"action": "uN", "decap_dscp_mode": "pipe"})],
         "STATIC_ROUTE": [
             (f"default|{settings.block}", {"blackhole": "true"}),
-            *(
-                (f"{vrf or 'default'}|{port.prefix}", {"nexthop": port.next_hop, "ifname": port.name})
-                for vrf, port in ports
-            ),
+            *((f"default|{port.prefix}", {"nexthop": port.next_hop, "ifname": port.name}) for port in ports),
         ],
     }
 
@@ -63,11 +61,12 @@ def _queueing(queues: Queues, ports: tuple[tuple[str, bool], ...]) -> list[str]:
     classes = dict.fromkeys(queues.trimmable, _DATA) | dict.fromkeys(urgent, _CONTROL)
     marking = {"green_min_threshold": str(queues.ecn_min), "green_max_threshold": str(queues.ecn_max)}
     buffer = {"pool": _POOL, "size": str(queues.limit), "dynamic_th": "-8"}
-    equal = {"scheduler": "mrc"}
+    equal, control_queue = {"scheduler": "mrc"}, str(queues.trim.queue)
+    to_queue = {_OTHER: _OTHER, _DATA: _DATA, _JUST_TRIMMED: control_queue, _CONTROL: control_queue}
     tables: dict[str, Entries] = {
         "PORT": [(name, {"admin_status": "up", "mtu": str(MTU)}) for name, _ in ports],
         "DSCP_TO_TC_MAP": [("mrc", {str(dscp): classes.get(dscp, _OTHER) for dscp in range(64)})],
-        "TC_TO_QUEUE_MAP": [("mrc", {_OTHER: _OTHER, _DATA: _DATA, _JUST_TRIMMED: _CONTROL, _CONTROL: _CONTROL})],
+        "TC_TO_QUEUE_MAP": [("mrc", to_queue)],
         "PORT_QOS_MAP": [(name, _port_maps(queues, is_last_hop)) for name, is_last_hop in ports],
         "SCHEDULER": [("mrc", {"type": "DWRR", "weight": "50"})],
         "WRED_PROFILE": [
@@ -81,14 +80,14 @@ def _queueing(queues: Queues, ports: tuple[tuple[str, bool], ...]) -> list[str]:
                 )
                 for name, is_last_hop in ports
             ),
-            *((f"{name}|{_CONTROL}", equal) for name, _ in ports),
+            *((f"{name}|{control_queue}", equal) for name, _ in ports),
         ],
         "BUFFER_PROFILE": [("mrc", buffer | {"packet_discard_action": "trim" if queues.trimming else "drop"})],
         "BUFFER_QUEUE": [(f"{name}|{_DATA}", {"profile": "mrc"}) for name, _ in ports],
     }
     if queues.trimming:
-        how = {"dscp_value": "from-tc", "tc_value": _JUST_TRIMMED, "queue_index": _CONTROL}
-        tables["SWITCH_TRIMMING"] = [("GLOBAL", {"size": str(queues.trimmed_size), **how})]
+        how = {"dscp_value": "from-tc", "tc_value": _JUST_TRIMMED, "queue_index": control_queue}
+        tables["SWITCH_TRIMMING"] = [("GLOBAL", {"size": str(queues.trim.size), **how})]
         tables["TC_TO_DSCP_MAP"] = [
             ("mrc", {_JUST_TRIMMED: str(queues.trimmed)}),
             ("mrc_last_hop", {_JUST_TRIMMED: str(queues.trimmed_last_hop)}),
