@@ -187,3 +187,21 @@ def test_scapy_agrees_on_the_bth_and_the_icrc(ours):
         bth = inner[BTH]
         assert (bth.opcode, bth.dqpn, bth.psn) == (frame["opcode"], frame["dqp"], frame["psn"])
         assert bth.compute_icrc(None) == body[-4:]
+
+
+def test_plain_roce_is_named_and_not_listed(simulated, tmp_path):
+    def frame(opcode, port=4791, network=None, **bth):
+        udp = UDP(sport=50000, dport=port) / BTH(opcode=opcode, dqpn=0x777, **bth) / bytes(16)
+        return bytes(Ether(**MACS) / (network or IP(src="10.0.0.1", dst="10.0.0.2")) / udp)
+
+    over_ipv6 = IPv6(src="fd00::1", dst="fd00::2")
+    roce = [frame(0x0A), frame(0x11), frame(0x0A, icrc=0), frame(0x04, network=over_ipv6, icrc=0), frame(0x81)]
+    done = mrc("decode", write_pcap(tmp_path / "roce.pcap", [*roce, frame(0x0A, port=53)]))
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "0 of the 6 frames are MRC\n5 are plain RoCEv2" in done.stderr
+    assert "(RC 0x04, 0x0a, 0x11; CNP 0x81)" in done.stderr
+
+    ours = frames_of(simulated[1])[:3]
+    assert "RoCE" not in mrc("decode", write_pcap(tmp_path / "other.pcap", [*ours, frame(0x0A, port=53)])).stderr
+    done = mrc("decode", write_pcap(tmp_path / "both.pcap", [*ours, roce[0]]), "--json")
+    assert (len(json.loads(done.stdout)), "1 is plain RoCEv2" in done.stderr) == (3, True)

@@ -56,6 +56,7 @@ def decode(
 
 def _frames(path: Path, dissector: "Dissector") -> Iterator["Fields"]:
     """Once it has given any, a damaged file is only a warning."""
+    from softmrc.report.decode import roce_sentence
     from softmrc.wire.errors import WireError
     from softmrc.wire.pcap import DamagedCaptureError, read_capture
 
@@ -78,3 +79,5 @@ def _frames(path: Path, dissector: "Dissector") -> Iterator["Fields"]:
         print_warnings([f"{path} has link type {min(dissector.unknown_link_types)}, and only {known} are read"])
     if found < number or not found:
         print_message(f"{found:,} of the {number:,} frames are MRC", "dim")
+    if dissector.roce:
+        print_message(roce_sentence(dissector.roce), "dim" if found else "")

@@ -4,10 +4,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
 from ipaddress import ip_address
+from itertools import groupby
 
 from softmrc.protocol import codes
 from softmrc.protocol.packet import is_write
-from softmrc.wire.dissect import NAMES, Fields
+from softmrc.wire.dissect import NAMES, ROCE_SERVICES, Fields
+from softmrc.wire.frame import ROCE_PORT
 
 # The JSON's keys, and the table's headings
 COLUMNS = {
@@ -69,6 +71,17 @@ class QpSums:
 def _owner(destination: str) -> bytes:
     """What a NIC's addresses on all its planes share: IPv6's interface identifier."""
     return ip_address(destination).packed[-8:] if destination else b""
+
+
+def roce_sentence(opcodes: Counter[int]) -> str:
+    """What tells a NIC in RoCE mode from a capture on the wrong interface."""
+    by_service = groupby(sorted(opcodes), ROCE_SERVICES.get)
+    listed = "; ".join(f"{service} {', '.join(f'{code:#04x}' for code in group)}" for service, group in by_service)
+    count = opcodes.total()
+    return (
+        f"{count:,} {'is' if count == 1 else 'are'} plain RoCEv2: UDP port {ROCE_PORT}, but with RoCE's opcodes "
+        f"({listed}), where MRC's start at 0xc0"
+    )
 
 
 def frame_line(frame: Fields) -> str:

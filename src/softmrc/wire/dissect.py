@@ -1,5 +1,6 @@
 """Finds the MRC frames among a capture's records, and lists their fields under the specification's names."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +10,7 @@ from softmrc.protocol.packet import Packet, has_immediate, is_write
 from softmrc.wire import pcap
 from softmrc.wire.dscp import DEFAULT_DSCPS, DscpMap
 from softmrc.wire.errors import MalformedError, WireError
-from softmrc.wire.frame import MRC_PORTS, Frame, decode_ip_packet
+from softmrc.wire.frame import MRC_PORTS, ROCE_PORT, Frame, decode_ip_packet
 
 Fields = dict[str, Any]
 
@@ -54,6 +55,14 @@ _VLAN_TYPES = (b"\x81\x00", b"\x88\xa8", b"\x91\x00")
 _ANY_PORT = range(1 << 16)
 _LONGEST_FRAME = 1 << 16
 _MRC_OPCODES = range(0xC0, 0xE0)
+# Plain RoCEv2's opcodes, and the service of each
+ROCE_SERVICES = {
+    **dict.fromkeys(range(0x20), "RC"),
+    **dict.fromkeys(range(0x20, 0x2C), "UC"),
+    **dict.fromkeys((0x64, 0x65), "UD"),
+    0x81: "CNP",
+    **dict.fromkeys(range(0xA0, 0xB8), "XRC"),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,10 +74,15 @@ class _OtherTrimming(DscpMap):
 
 
 class Dissector:
-    """A UDP port is MRC's if it is listed, or once a packet to it has an MRC opcode and a good ICRC."""
+    """A UDP port is MRC's if it is listed, or once a packet to it has an MRC opcode and a good ICRC.
+
+    `roce` counts the frames that were plain RoCEv2, by opcode.
+    """
 
     def __init__(self, ports: Collection[int] = (), trimmed_dscps: Collection[int] = ()) -> None:
         self.unknown_link_types: set[int] = set()
+        self.roce: Counter[int] = Counter()
+        self._mrc_qps: set[int] = set()
         self._ports = {*MRC_PORTS, *ports}
         self._dscps = _OtherTrimming(numbers=trimmed_dscps) if trimmed_dscps else DEFAULT_DSCPS
 
@@ -77,10 +91,23 @@ class Dissector:
         snapped = len(record.data) < record.length <= _LONGEST_FRAME
         data = self._ip_packet(record.link_type, record.data.ljust(record.length, b"\0") if snapped else record.data)
         fields = None if data is None else self._decode(data)
-        if fields is not None and snapped and fields["icrc"] == "bad":
+        if fields is None:
+            return None
+        if snapped and fields["icrc"] == "bad":
             fields["icrc"] = "absent"
-        is_other = fields is None or (fields["opcode"] not in _MRC_OPCODES and fields["icrc"] != "bad")
-        return None if is_other else fields
+        if fields["opcode"] in _MRC_OPCODES:
+            self._mrc_qps.add(fields["dqp"])
+            return fields
+        if self._is_roce(fields):
+            self.roce[fields["opcode"]] += 1
+            return None
+        return fields if fields["icrc"] == "bad" else None
+
+    def _is_roce(self, fields: Fields) -> bool:
+        """Under a bad ICRC, a frame for a QP that has had MRC is taken as MRC whose opcode was damaged."""
+        if fields["icrc"] == "bad" and fields["dqp"] in self._mrc_qps:
+            return False
+        return fields.get("destination_port") == ROCE_PORT and fields["opcode"] in ROCE_SERVICES
 
     def _ip_packet(self, link_type: int, data: bytes) -> bytes | None:
         if link_type not in _LINKS:
