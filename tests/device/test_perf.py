@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.runs import MRC, mrc
+from support.runs import MRC, mrc, mrc_json
 from support.transfers import PATIENCE, failure, free_address, summary
 
 
@@ -43,11 +43,50 @@ def test_a_two_way_timed_run_reports_both_directions(perf):
     loss = ("--fault", "kind=loss,probability=0.01")
     results = perf("write-bw", "-b", "-D", 1, "--report_gbits", "--write_with_imm", client=loss)["results"]
     ways = [results["client_to_server"], results["server_to_client"]]
-    for way in (*ways, results):
+    for way in ways:
         assert way["n_iterations"] > 0
         assert (way["window_seconds"], way["BW_peak"]) == (0.5, 0)
         assert way["BW_average"] == pytest.approx(way["n_iterations"] * 65536 * 8 / 0.5 / 1e9, abs=1e-5)
-    assert results["n_iterations"] == sum(way["n_iterations"] for way in ways)
+    assert results["BW_average"] == pytest.approx(sum(way["BW_average"] for way in ways))
+    assert results["n_iterations"] == ways[0]["n_iterations"]
+
+
+def printed(start, port, kind, *flags):
+    server = start("perf", kind, "-p", port)
+    done = mrc("perf", kind, "127.0.0.1", "-p", port, "-n", 20, *flags)
+    assert done.returncode == 0, done.stderr
+    return done, summary(server)["results"]
+
+
+def test_two_ways_count_the_iterations_once_and_can_be_shown_apart(start, port):
+    done, results = printed(start, port, "write-bw", "-b", "-q", 2, "--report-both")
+    rows = [line.split() for line in done.stdout.splitlines() if line.startswith(" 65536")]
+    ways = (results, results["client_to_server"], results["server_to_client"])
+    assert [(row[1], row[3]) for row in rows] == [("40", f"{way['BW_average']:.2f}") for way in ways]
+
+
+@pytest.mark.parametrize(
+    ("kind", "output", "key"),
+    [
+        ("write-bw", "bandwidth", "BW_average"),
+        ("write-bw", "message_rate", "MsgRate"),
+        ("write-lat", "latency", "t_avg"),
+    ],
+)
+def test_a_pasted_command_runs_and_prints_only_the_figure(start, port, kind, output, key):
+    pasted = ("-d", "mlx5_0", "-RF", "-S", 3, "-c", "RC", "-I", 0, "-T", 106, "--use_cuda=0", f"--output={output}")
+    done, results = printed(start, port, kind, *pasted)
+    assert done.stdout == f"{results[key]:f}\n"
+    assert [line.split()[1] for line in done.stderr.splitlines() if "no effect" in line] == ["--tos", "--use_cuda"]
+
+
+def test_reversed_the_server_writes(start, port, tmp_path):
+    server = start("perf", "write-bw", "-p", port, "--planes", "127.0.0.1")
+    flags = ("--reversed", "-n", 5, "--planes", "127.0.0.2", "--pcap", tmp_path / "client.pcap")
+    results = summary(start("perf", "write-bw", "127.0.0.1", "-p", port, *flags))["results"]
+    assert (results["n_iterations"], summary(server)["results"]) == (5, results)
+    sums = mrc_json("decode", tmp_path / "client.pcap", "--summary")
+    assert [row["destination"] for row in sums if row["data"]] == ["127.0.0.2"]
 
 
 def test_latency_for_every_size(perf):
@@ -82,6 +121,10 @@ def test_ends_that_run_different_tests_both_say_so(start, port):
         (["write-bw", "-m", 1500], "pmtu must be one of"),
         (["write-bw", "-D", 2, "-f", 1], "leave nothing"),
         (["write-lat", "-q", 2], "one QP"),
+        (["write-bw", "-c", "UD"], "-c UD: MRC has only reliable"),
+        (["write-bw", "--output=latency"], "gives bandwidth or message_rate"),
+        (["write-lat", "--output=bandwidth"], "gives latency"),
+        (["write-bw", "--output=bandwidth", "--json"], "give only one"),
         (["read-bw"], "write-bw"),
     ],
 )

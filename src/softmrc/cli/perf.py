@@ -12,6 +12,7 @@ import typer
 
 from softmrc.cli import device_flags as flags
 from softmrc.cli.output import JsonFlag, print_message, print_warnings
+from softmrc.cli.perftest_flags import accepting_idle_flags
 from softmrc.errors import InputError
 from softmrc.files import write_text
 from softmrc.units import parse_size
@@ -31,14 +32,17 @@ class Kind(StrEnum):
     LATENCY = "write-lat"
 
 
+class Output(StrEnum):
+    BANDWIDTH = "bandwidth"
+    MESSAGE_RATE = "message_rate"
+    LATENCY = "latency"
+
+
 def _flag(*names: str, help: str, least: float | None = None, most: float | None = None, metavar: str = "N") -> Any:
     return typer.Option(*names, help=help, min=least, max=most, metavar=metavar, show_default=False)
 
 
-def _ignored(*names: str) -> Any:
-    return typer.Option(*names, hidden=True)
-
-
+@accepting_idle_flags
 def perf(
     kind: Annotated[Kind, typer.Argument(metavar="write-bw|write-lat")],
     host: Annotated[str | None, typer.Argument(metavar="[HOST]", help="The server. With none, be the server.")] = None,
@@ -62,6 +66,9 @@ def perf(
     ] = None,
     mtu: Annotated[int | None, _flag("-m", "--mtu", help="The PMTU, from 256 to 4096 (the largest that fits).")] = None,
     bidirectional: Annotated[bool, typer.Option("-b", "--bidirectional", help="Both ways at once.")] = False,
+    report_both: Annotated[bool, typer.Option("--report-both", help="With -b, also show each way's row.")] = False,
+    reverse: Annotated[bool, typer.Option("--reversed", help="The server writes to the client.")] = False,
+    connection: Annotated[str, _flag("-c", "--connection", help="Only RC, which means MRC.", metavar="RC")] = "RC",
     timeout: Annotated[
         int | None, _flag("-u", "--qp-timeout", help="Time out after 4 us x 2^N (about 33 ms).", least=0, most=22)
     ] = None,
@@ -70,6 +77,10 @@ def perf(
     with_imm: Annotated[bool, typer.Option("--write_with_imm", help="Use WriteImm.")] = False,
     no_peak: Annotated[bool, typer.Option("-N", "--noPeak", help="Do not work out the peak.")] = False,
     for_ever: Annotated[bool, typer.Option("--run_infinitely", help="Report every 5 s, or -D, until stopped.")] = False,
+    output: Annotated[
+        Output | None,
+        _flag("--output", help="Print only the average bandwidth, message_rate or latency.", metavar="WHAT"),
+    ] = None,
     out_json: Annotated[bool, typer.Option("--out_json", help="Also write the JSON to perftest_out.json.")] = False,
     json_file: Annotated[Path | None, _flag("--out_json_file", help="Or to this file.", metavar="FILE")] = None,
     bind: Annotated[
@@ -83,17 +94,11 @@ def perf(
     pcap: flags.Pcap = None,
     burst: flags.Burst = None,
     json: JsonFlag = False,
-    card: Annotated[str | None, _ignored("-d", "--ib-dev")] = None,
-    card_port: Annotated[int | None, _ignored("-i", "--ib-port")] = None,
-    gid: Annotated[int | None, _ignored("-x", "--gid-index")] = None,
-    frequency: Annotated[bool, _ignored("-F", "--CPU-freq")] = False,
-    traffic_class: Annotated[int | None, _ignored("--tclass")] = None,
-    flow_label: Annotated[str | None, _ignored("--flow_label")] = None,
 ) -> None:
     """Measure the bandwidth or latency of Writes, as perftest does.
 
-    The server follows the client's sizes and counts. -d, -i, -x, -F, --tclass and --flow_label are accepted, and
-    have no effect.
+    The server follows the client's sizes and counts. perftest's flags for the card, its memory and the
+    connection's set-up, such as -d, -x, -F, -R, -S, -I and -T, are accepted, and have no effect.
     """
     from softmrc.device.perf.plan import Plan
     from softmrc.device.perf.run import Bench
@@ -109,8 +114,13 @@ def perf(
         raise InputError("--run_infinitely repeats one size and never ends; leave out -a and --json")
     if is_latency and qps > 1:
         raise InputError("write-lat uses one QP; leave out -q")
-    if traffic_class is not None or flow_label is not None:
-        print_warnings(["--tclass and --flow_label have no effect, as MRC sets both for each packet"])
+    if connection.upper() not in ("RC", "MRC"):
+        raise InputError(f"-c {connection}: MRC has only reliable connections; give -c RC, or leave it out")
+    if output is not None and is_latency != (output is Output.LATENCY):
+        choices = "latency" if is_latency else "bandwidth or message_rate"
+        raise InputError(f"--output {output}: {kind} gives {choices}")
+    if output is not None and json:
+        raise InputError("--output prints one number, and --json a document; give only one, or use --out_json")
     duration = duration or (_REPORT_EVERY if for_ever else None)
     plan = Plan(
         kind="write-lat" if is_latency else "write-bw",
@@ -124,6 +134,7 @@ def perf(
         post_list=min(post_list, depth),
         cq_mod=cq_mod,
         bidirectional=bidirectional,
+        reverse=reverse and not (is_latency or bidirectional),  # those are alike from either end
         with_imm=with_imm,
         peak=not no_peak,
     )
@@ -138,7 +149,7 @@ def perf(
     json_file = json_file or (Path("perftest_out.json") if out_json else None)
 
     def say(line: str) -> None:
-        if not json:
+        if not json and output is None:
             print(line, flush=True)
 
     channel, hello = _find_peer(host, port, bind, kind, options)
@@ -148,6 +159,10 @@ def perf(
         say(report.heading())
         for measurement in bench.measurements():
             say(report.add(measurement))
+            if output is not None:
+                print(report.figure(output), flush=True)
+            if report_both and report.both_ways:
+                say(report.each_way(is_client=host is not None))
             if json_file is not None:
                 write_text(json_file, jsonlib.dumps(report.document(), indent=2) + "\n")
         say(RULE)

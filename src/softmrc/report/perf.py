@@ -5,6 +5,8 @@ from typing import Any
 from softmrc.device.perf.run import Bench, Measurement
 
 RULE = "-" * 87
+_RATES = ("BW_peak", "BW_average", "MsgRate")
+_OUTPUTS = {"bandwidth": "BW_average", "message_rate": "MsgRate", "latency": "t_avg"}
 _LATENCY_COLUMNS = {
     "t_min": "t_min[usec]",
     "t_max": "t_max[usec]",
@@ -22,8 +24,9 @@ class PerfReport:
         self._is_latency = plan.kind == "write-lat"
         self._unit = "Gb/sec" if gigabits else "MiB/sec"
         self._bytes_per_unit = 10**9 // 8 if gigabits else 1 << 20
-        self._both_ways = plan.bidirectional and not self._is_latency
-        kind = "Latency" if self._is_latency else "Bidirectional BW" if self._both_ways else "BW"
+        self.both_ways = plan.bidirectional and not self._is_latency
+        self._is_reversed = plan.reverse
+        kind = "Latency" if self._is_latency else "Bidirectional BW" if self.both_ways else "BW"
         self.results: list[dict[str, Any]] = []
         self.info = {
             "test": f"RDMA_Write{'_imm' * (plan.with_imm or self._is_latency)} {kind} Test",
@@ -45,7 +48,22 @@ class PerfReport:
         """Returns its row."""
         result = self._latency(measurement) if self._is_latency else self._bandwidth(measurement)
         self.results = [*self.results[-999:], result]
-        keys = _LATENCY_COLUMNS if self._is_latency else ("BW_peak", "BW_average", "MsgRate")
+        return self._row(result)
+
+    def figure(self, output: str) -> str:
+        """Of the last measurement, as perftest's --output prints it."""
+        return f"{self.results[-1][_OUTPUTS[output]]:f}"
+
+    def each_way(self, is_client: bool) -> str:
+        """The last measurement's two directions, under perftest's headings."""
+        result, lines = self.results[-1], []
+        ways = ("client_to_server", "server_to_client")
+        for title, way in zip(("Local", "Remote"), ways if is_client else reversed(ways), strict=True):
+            lines += [RULE, f" {title} results:", self._row(result | result[way])]
+        return "\n".join(lines)
+
+    def _row(self, result: dict[str, Any]) -> str:
+        keys = _LATENCY_COLUMNS if self._is_latency else _RATES
         figures = (f"{result[key]:.{6 if key == 'MsgRate' else 2}f}" for key in keys)
         return _line([str(result["MsgSize"]), str(result["n_iterations"]), *figures], self._columns())
 
@@ -62,14 +80,16 @@ class PerfReport:
         return {"MsgSize": measurement.size, **figures}
 
     def _bandwidth(self, measurement: Measurement) -> dict[str, Any]:
-        """Two directions add up."""
-        ways = {"client_to_server": self._one_way(measurement.size, measurement.client)}
-        if self._both_ways:
+        """As in perftest, the rates of two directions add up, and the iterations are those of one."""
+        ways = {}
+        if not self._is_reversed:
+            ways["client_to_server"] = self._one_way(measurement.size, measurement.client)
+        if self.both_ways or self._is_reversed:
             ways["server_to_client"] = self._one_way(measurement.size, measurement.server)
-        keys = ("n_iterations", "BW_peak", "BW_average", "MsgRate")
-        sums = {key: round(sum(way[key] for way in ways.values()), 9) for key in keys}
+        sums = {key: round(sum(way[key] for way in ways.values()), 9) for key in _RATES}
+        sums = {"n_iterations": next(iter(ways.values()))["n_iterations"], **sums}
         window = max(way["window_seconds"] for way in ways.values())
-        return {"MsgSize": measurement.size, **sums, "window_seconds": window, **(ways if self._both_ways else {})}
+        return {"MsgSize": measurement.size, **sums, "window_seconds": window, **(ways if self.both_ways else {})}
 
     def _one_way(self, size: int, figures: dict[str, Any]) -> dict[str, Any]:
         rate = figures["messages"] / figures["seconds"]

@@ -26,6 +26,7 @@ class Plan(BaseModel):
     post_list: int = Field(ge=1, le=MOST_DEPTH)
     cq_mod: int | None = Field(ge=1, le=MOST_DEPTH)
     bidirectional: bool
+    reverse: bool = False  # only the server writes
     with_imm: bool
     peak: bool
 

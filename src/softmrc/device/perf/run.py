@@ -70,7 +70,7 @@ class Bench:
         """An end that measures reports when it is done. One that only answers reports once the other has."""
         dialogue, plan = self._dialogue, self.plan
         part = self._part(source)
-        measures = self._is_client or (plan.bidirectional and plan.kind == "write-bw")
+        measures = self._is_client != plan.reverse or (plan.bidirectional and plan.kind == "write-bw")
         ours = theirs = None
         spin_until = 0
         while ours is None or theirs is None:
@@ -91,7 +91,7 @@ class Bench:
         plan = self.plan
         if plan.kind == "write-lat":
             return PingPong(plan, *self._ends[0], source) if self._is_client else Echo(*self._ends[0], source)
-        if not (self._is_client or plan.bidirectional):
+        if not (self._is_client != plan.reverse or plan.bidirectional):
             return None
         self.device._nic.pump.tick()
         return Stream(plan, self._ends, source, self._dialogue.now)
