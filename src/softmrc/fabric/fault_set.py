@@ -6,7 +6,7 @@ from math import log
 
 from softmrc.fabric.fault_table import FaultTable
 from softmrc.fabric.faults import Fault, LinkFaults
-from softmrc.fabric.targets import Target
+from softmrc.fabric.targets import Target, TargetIndex
 from softmrc.fabric.topology import GPU, Device, Link, Topology
 from softmrc.protocol.randomness import RandomStream, derive_key, mix
 from softmrc.units import SECOND
@@ -33,6 +33,7 @@ class FaultSet:
                 self.placed.append((Target.parse(table.target), _numbered(table, number)))
             else:
                 self._draw_flaps(table, number, topology, RandomStream(mix(self._key, 2**40 + number)))
+        self._index: TargetIndex[Fault] = TargetIndex(self.placed)
 
     def __bool__(self) -> bool:
         return self.tables > 0
@@ -49,9 +50,9 @@ class FaultSet:
     def on(self, link: Link) -> list[Fault]:
         found = [
             fault
-            for target, fault in self.placed
+            for target, fault in self._index.touching(link)
             # A lossy switch gets one chance at a packet, and not one on each of its two links.
-            if target.touches(link) and (not 0 < fault.probability < 1 or target.owns(link.sender))
+            if not 0 < fault.probability < 1 or target.owns(link.sender)
         ]
         if self._flapping:
             found += self._flapping.get(Link(link.plane, *sorted((link.sender, link.receiver))), ())

@@ -1,8 +1,9 @@
 """Names for planes, switches and links, such as plane0/t0-2:t1-3."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from softmrc.fabric.topology import GPU, Device, Link, Topology
 
@@ -11,6 +12,7 @@ _SWITCH = rf"t(\d)-{_NUMBER}"
 _IN_PLANE = re.compile(rf"plane{_NUMBER}(?:/{_SWITCH}(?::{_SWITCH})?)?")
 _NIC_PORT = re.compile(rf"gpu{_NUMBER}/port{_NUMBER}")
 _FORMS = "plane0, plane0/t0-2, plane0/t1-3, plane0/t0-2:t1-3 or gpu5/port3, with * for any number"
+_Item = TypeVar("_Item")
 
 
 class End(NamedTuple):
@@ -86,6 +88,31 @@ class Target:
     def owns(self, sender: Device) -> bool:
         """Of a link that is the target or is attached to it: a switch owns only the direction in which it sends."""
         return len(self.ends) == 2 or (sender.tier != GPU and all(end.matches(sender) for end in self.ends))
+
+
+class TargetIndex(Generic[_Item]):
+    """Finds the targets that touch a link, with a look-up for each form of target rather than a test of each."""
+
+    def __init__(self, entries: Sequence[tuple[Target, _Item]]) -> None:
+        self._entries = entries
+        self._places: dict[tuple[int | None, tuple[tuple[int, int | None], ...]], list[int]] = {}
+        for place, (target, _) in enumerate(entries):
+            self._places.setdefault((target.plane, target.ends), []).append(place)
+        # Whether the plane is given, and each end's tier with whether its number is
+        self._forms = {
+            (plane is not None, tuple((tier, number is not None) for tier, number in ends))
+            for plane, ends in self._places
+        }
+
+    def touching(self, link: Link) -> list[tuple[Target, _Item]]:
+        """In the order in which they were given."""
+        numbers = {link.sender.tier: link.sender.number, link.receiver.tier: link.receiver.number}
+        places: list[int] = []
+        for has_plane, form in self._forms:
+            ends = [(tier, numbers[tier] if has_number else None) for tier, has_number in form if tier in numbers]
+            if len(ends) == len(form):
+                places += self._places.get((link.plane if has_plane else None, tuple(ends)), ())
+        return [self._entries[place] for place in sorted(places)]
 
 
 def _narrowed(numbers: range, wanted: int | None) -> range:

@@ -3,9 +3,12 @@
 from typing import Any, Protocol
 
 from softmrc.protocol.completion import Completion
+from softmrc.sim.lull import Lull
 
 
 class Application(Protocol):
+    lull: Lull
+
     def first_start(self, gpu: int) -> int:
         """When the GPU next has something to start."""
 

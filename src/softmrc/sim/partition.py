@@ -93,6 +93,7 @@ class Partition:
             self._ledger.unsettled += tally.mishaps
             traffic.hear([signal for signals in traffic.signals.values() for signal in signals])
             tally.mishaps, traffic.signals = [], {}
+        traffic.lull.end = standing.lull_end
         if self._ledger.unsettled:
             self._ledger.settle(self._round_end - self._network.layout.most_lag)
         return standing
@@ -102,7 +103,14 @@ class Partition:
         # No one yet knows what a signal will start, so the next round runs in any case.
         due = self._round_end if signals else self._network.calendar.next_due()
         has_work = self.traffic.pending > 0 or bool(signals)
-        return Standing(due, has_work, self._progress(), self._watch.wants_to_stop, False)
+        return Standing(
+            due,
+            self.traffic.next_sending(self._round_end),
+            has_work,
+            self._progress(),
+            self._watch.wants_to_stop,
+            False,
+        )
 
     def _confer(self, team: Team, ours: Standing) -> Standing:
         network, signals = self._network, self.traffic.signals
@@ -123,6 +131,7 @@ class Partition:
         self._others_progress = progress - ours.progress
         return Standing(
             due=min(each.due for each in standings),
+            lull_end=min(each.lull_end for each in standings),
             has_work=any(each.has_work for each in standings),
             progress=progress,
             wants_to_stop=any(each.wants_to_stop for each in standings),

@@ -16,6 +16,7 @@ class Standing:
     """How one process stands. `due` covers the packets that it has just sent to others."""
 
     due: int
+    lull_end: int
     has_work: bool
     progress: int
     wants_to_stop: bool

@@ -11,6 +11,7 @@ from softmrc.protocol.completion import Completion, Status
 from softmrc.protocol.send_queue import MAX_MESSAGE, Write
 from softmrc.sim.connections import Connection, Directory
 from softmrc.sim.design import Design
+from softmrc.sim.lull import Lull
 from softmrc.sim.network import Network
 from softmrc.sim.player import Player, Signal
 from softmrc.sim.sink import Sink
@@ -35,6 +36,7 @@ class Traffic:
         self.players: list[Player] = []
         self.signals: dict[int | None, list[Signal]] = {}
         self.pending = 0
+        self.lull = Lull()
         self.directory = Directory(design.scenario)
         self.qps = design.scenario.transport.qps
         self.network = Network(design, self, rank, processes, longest_round, traces)
@@ -53,7 +55,13 @@ class Traffic:
         self.pending += 1
         self._serial += 1
         heappush(self._starts.setdefault(gpu, []), (time, self._serial, player, item))
+        self.lull.note_start(time)
         self.network.wake_nic(gpu, time, is_running)
+
+    def next_sending(self, reached: int) -> int:
+        """The earliest that one of these GPUs may send, or 0 if one is sending. They have run until `reached`."""
+        start = self.lull.next_start(reached)
+        return 0 if self._sending or self.signals else start
 
     def send(
         self,

@@ -11,7 +11,7 @@ from softmrc.sim.zone cimport Zone
 cdef class MrcBuilder(Builder):
     cdef dict _taps
     cdef dict _faults_by_zone, _flapping, _classes
-    cdef object _layout, _faults, _application
+    cdef object _layout, _faults, _application, _round_trip
     cdef uint64_t _key
     cdef Py_ssize_t _planes, _rack_gpus
 

@@ -41,6 +41,7 @@ class MrcBuilder(Builder):
         for link in faults.flapping_links:
             self._flapping.setdefault(layout.zone_of(link.sender), []).append(link)
         self._application = application
+        self._round_trip = design.round_trip
         self._key = derive_key(scenario.seed, "ports")
         self._planes = layout.topology.planes
         self._rack_gpus = layout.topology.rack_gpus
@@ -70,7 +71,7 @@ class MrcBuilder(Builder):
         ports = []
         for plane in range(self._planes):
             ports.append(self._port(zone, stage, plane * self._rack_gpus + slot))
-        nic = Nic(zone.first_gpu + slot, ports, self._application)
+        nic = Nic(zone.first_gpu + slot, ports, self._application, self._round_trip)
         nic.tap = self._taps.get(zone.first_gpu + slot)
         return nic
 

@@ -9,7 +9,7 @@ from softmrc.sim.mrc.port cimport Port, PortClass
 from softmrc.sim.stage cimport Node
 from softmrc.sim.zone cimport Zone
 
-cdef int _FOOTPRINT_DELAY, _FOOTPRINT_LIFE, _LONGEST_PROBE_WAIT
+cdef int _FOOTPRINT_DELAY, _FOOTPRINT_LIFE, _LONGEST_PROBE_WAIT, _LULL_MARGIN
 
 @cython.final
 cdef class Nic(Node):
@@ -20,16 +20,17 @@ cdef class Nic(Node):
     cdef PortClass _kind
     cdef object _application
     cdef bytearray _footprint
-    cdef int64_t _runs, _free, _port_free_at, _links_change_at
-    cdef bint _links_known, _outage_unfelt
+    cdef int64_t _runs, _free, _port_free_at, _links_change_at, _round_trip
+    cdef bint _links_known, _outage_unfelt, _is_dozing
 
     cdef void prefetch(self) noexcept
     cdef note_footprint(self)
     @cython.locals(packet=Packet, now=int64_t)
     cdef int64_t run(self, Zone zone, int64_t end) except -1
     cdef _serve_application(self, int64_t now)
-    @cython.locals(port=Port, plane=int, up=int64_t)
+    @cython.locals(port=Port, plane=int, up=int64_t, lull_end=int64_t)
     cdef _sense_links(self, int64_t now)
+    cdef int64_t _lull_end(self) except? -1
     @cython.locals(port=Port)
     cdef _feel_outage(self, int64_t now)
     @cython.locals(port=Port)

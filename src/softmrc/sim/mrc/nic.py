@@ -18,15 +18,17 @@ _FOOTPRINT_DELAY = 6
 _FOOTPRINT_LIFE = 256
 # In full queues of a healthy port. Timers make probes at a pace that a slowed link could never catch up with.
 _LONGEST_PROBE_WAIT = 16
+_LULL_MARGIN = 4  # in round trips before its end, by when the peers must be hearing of each change again
 
 
 class Nic(Node):
     """It has no data queue: a packet and its EV are chosen when a port falls free. Control goes first.
 
-    The application lowers `start_at` when it gives the NIC a new flow to start.
+    The application lowers `start_at` when it gives the NIC a new flow to start. Through most of a lull it dozes,
+    and does not follow a periodic flap: its peers will have heard of later changes by the time that they send.
     """
 
-    def __init__(self, gpu: int, ports: list[Port], application: Application) -> None:
+    def __init__(self, gpu: int, ports: list[Port], application: Application, round_trip: int) -> None:
         self.inbox = None
         self.endpoint = Endpoint(gpu, len(ports))
         self.start_at = application.first_start(gpu)
@@ -39,6 +41,8 @@ class Nic(Node):
         self._links_known = False
         self._outage_unfelt = False
         self._links_change_at = codes.NEVER
+        self._round_trip = round_trip
+        self._is_dozing = False
         self._footprint: bytearray | None = None
         self._runs = 0
 
@@ -64,7 +68,7 @@ class Nic(Node):
                 now = min(now, self.inbox.time)
             elif now >= end:
                 return now
-            if now >= self._links_change_at or not self._links_known:
+            if now >= self._links_change_at or not self._links_known or (self._is_dozing and self._lull_end() <= now):
                 self._sense_links(now)
             while self.inbox is not None and self.inbox.time == now:
                 packet = self.inbox
@@ -94,14 +98,19 @@ class Nic(Node):
         up = 0
         self._links_known = True
         self._links_change_at = codes.NEVER
+        lull_end = self._lull_end()
+        self._is_dozing = lull_end > now
         for plane, port in enumerate(self.ports):
             if port.faults is not None:
-                self._links_change_at = min(self._links_change_at, port.faults.next_link_change(now))
+                self._links_change_at = min(self._links_change_at, port.faults.next_link_change(now, lull_end))
             if port.faults is None or not port.faults.is_down(now):
                 up |= arithmetic.bit(plane)
         if up != self.endpoint.ports:
             self.endpoint.handle_ports(up, now)
         self._outage_unfelt = up != arithmetic.bit(len(self.ports)) - 1
+
+    def _lull_end(self) -> int:
+        return self._application.lull.end - _LULL_MARGIN * self._round_trip
 
     def _feel_outage(self, now: int) -> None:
         self._outage_unfelt = False

@@ -11,7 +11,6 @@ cdef class Forwarder:
     cdef int _uplinks, _gpus_per_downlink, _first_gpu, _via_step, _rack_gpus
     cdef object _make_port, _routes
     cdef dict _offered
-    cdef int64_t _offered_until
     cdef bint _adaptive
     cdef uint64_t _key, _draws
 
@@ -19,6 +18,7 @@ cdef class Forwarder:
     cdef RocePort port(self, Py_ssize_t number)
     @cython.locals(offset=int, offered=list, uplink=int, ends=uint64_t, digest=uint64_t)
     cdef int choose(self, Packet packet) except -1
+    @cython.locals(offered=list, until=int64_t)
     cdef list _offered_to(self, Packet packet)
     @cython.locals(count=int, start=int, best=int, step=int, uplink=int, shortest=double, wait=double)
     cdef int _least_loaded(self, list offered, int64_t now) except -1

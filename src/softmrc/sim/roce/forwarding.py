@@ -35,8 +35,7 @@ class Forwarder:
         self._rack_gpus = topology.rack_gpus
         self._make_port = make_port
         self._routes = routes
-        self._offered: dict[int, list[int] | None] = {}  # by the destination's rack
-        self._offered_until = 0
+        self._offered: dict[int, tuple[list[int] | None, int]] = {}  # by the destination's rack
         self._adaptive = adaptive
         self._key = key
         self._draws = 0
@@ -65,12 +64,11 @@ class Forwarder:
 
     def _offered_to(self, packet: Packet) -> list[int] | None:
         assert self._routes is not None
-        if packet.time >= self._offered_until:
-            self._offered.clear()
         rack = packet.destination // self._rack_gpus
-        if rack not in self._offered:
-            self._offered[rack], self._offered_until = self._routes(packet.destination, packet.time)
-        return self._offered[rack]
+        offered, until = self._offered.get(rack, (None, 0))
+        if packet.time >= until:
+            offered, until = self._offered[rack] = self._routes(packet.destination, packet.time)
+        return offered
 
     def _least_loaded(self, offered: list[int] | None, now: int) -> int:
         """By when a packet would leave. The search starts at random, which shares out the ties."""
