@@ -27,10 +27,10 @@ def saved(tmp_path):
 
 @pytest.fixture
 def play(saved):
-    def play(*lines, faults=(), **job):
+    def play(*lines, faults=(), transport=None, **job):
         header = f"Nodes 8\nConnections {sum('->' in line for line in lines)}\n"
         path = saved(header + "\n".join(lines))
-        return run_in_full(scenario([{"pattern": "file", "path": str(path), **job}], faults))
+        return run_in_full(scenario([{"pattern": "file", "path": str(path), **job}], faults, **transport or {}))
 
     return play
 
@@ -77,12 +77,66 @@ def test_each_line_is_a_fresh_qp_unless_it_is_a_message_and_ranks_follow_the_job
         "0->1 id 1 start 0 size 900000",
         "0->1 id 2 start 0 size 1",
         "0->1 id 1 start 0 size 1 msg 2",
-        "7->7 start 0 size 0",
+        "7->7 start 0 size 1",
     )
     run = play(*lines, gpus="40-47")
     assert run.result.finished
     assert run.flows[1].ended_at < run.flows[0].ended_at <= run.flows[2].ended_at
     assert [(record.source, record.destination) for record in run.flows[2:]] == [(40, 41), (47, 47)]
+
+
+@pytest.mark.parametrize(("unit", "start"), [("ps", "1000000000"), ("NS", "1e6"), ("us", "1000"), (None, "1000")])
+def test_starts_are_in_the_jobs_unit(play, unit, start):
+    run = play(f"0->1 start {start} size 1", start_unit=unit)
+    assert (run.flows[0].started_at, run.result.warnings) == (10**9, [])
+
+
+def test_a_start_that_may_be_picoseconds_is_questioned_unless_the_job_settles_it(play):
+    run = play("0->1 start 0 size 1", "2->3 start 250000 size 1")
+    assert run.flows[1].started_at == 250_000 * 10**6
+    assert "start 250000 on line 4" in run.result.warnings[0]
+    assert 'start_unit = "ps"' in run.result.warnings[0]
+    assert play("2->3 start 250000 size 1", start_unit="us").result.warnings == []
+    with pytest.raises(InputError, match=r'line 3: start 100000000000 is more than a day.*start_unit = "ps"'):
+        play("0->1 start 100000000000 size 1")
+    assert play("0->1 start 100000000000 size 1", start_unit="ps").flows[0].started_at == 10**11
+
+
+def test_a_flow_of_size_0_takes_its_share_until_the_others_have_ended(play):
+    (alone,) = play("1->3 start 0 size 2000000").flows
+    run = play("0->3 start 0 size 0", "1->3 start 0 size 2000000")
+    endless, finite = run.flows
+    assert 1.7 < finite.duration / alone.duration < 2.2
+    assert finite.ended_at < endless.ended_at < 1.5 * finite.ended_at
+    assert (endless.delivered, run.result.finished) == (endless.size, True)
+    assert "size 0 means an endless flow" in run.result.warnings[0]
+
+
+def test_an_endless_flow_sends_at_the_full_rate_for_the_jobs_duration(play):
+    (endless,) = play("0->3 start 0 size 0", duration="50us").flows
+    (finite,) = play(f"0->3 start 0 size {endless.size}").flows
+    assert 50 < endless.ended_at / 10**6 < 80
+    assert endless.duration == pytest.approx(finite.duration, rel=0.02)
+
+
+@pytest.mark.parametrize("broken", [0, 2])
+def test_a_failure_ends_an_endless_flow_or_the_wait_for_another(play, broken):
+    lines = ("0->1 start 0 size 0", "2->3 start 0 size 1")
+    run = play(*lines, faults=[fault(f"gpu{broken + 1}/port*", "down")], transport={"give_up": "100us"})
+    assert [(left.src, left.reason) for left in run.result.unfinished] == [(broken, "the peer stopped answering")]
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["0->1 start 0 size 0"], "line 3: size 0 means an endless flow.*jobs.0.duration"),
+        (["0->1 start 0 size 0", "1->2 trigger 1 size 1", "trigger id 1 oneshot"], "with triggers.*jobs.0.duration"),
+        (["0->1 start 0 size 0 send_done_trigger 1", "trigger id 1 oneshot"], "line 3: .*never signals a trigger"),
+    ],
+)
+def test_endless_flows_that_nothing_would_stop_are_refused(play, lines, message):
+    with pytest.raises(InputError, match=message):
+        play(*lines)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le"])

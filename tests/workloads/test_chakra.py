@@ -81,6 +81,46 @@ def test_the_cpu_and_the_gpu_each_do_one_thing_at_a_time(tmp_path):
     assert (result.time_us, len(result.warnings)) == (36, 3)
 
 
+def launch(number, *after):
+    return node(number, COMPUTE, micros=1, after=after, is_cpu_op=True, stream=0)
+
+
+def kernel(number, micros, stream, *after):
+    return node(number, COMPUTE, micros=micros, after=after, is_cpu_op=False, stream=stream)
+
+
+@pytest.mark.parametrize(("stream", "time"), [(20, 1002), (7, 2001), ("7", 2001)])
+def test_streams_overlap_and_each_runs_one_kernel_at_a_time(tmp_path, stream, time):
+    nodes = [launch(1), kernel(2, 1000, 7, 1), launch(3, 1), kernel(4, 1000, stream, 3)]
+    assert play(chakra(tmp_path, [nodes])).result.time_us == time
+
+
+@pytest.mark.parametrize("ids", [(1, 2, 3, 4, 5, 6), (6, 5, 4, 3, 2, 1), (1, 9, 2, 8, 3, 7)])
+def test_a_collective_takes_its_turn_on_its_stream_in_the_order_of_the_launches(tmp_path, ids):
+    alone = play(chakra(tmp_path, [[collective(0, ALL_REDUCE, 9000)]] * 2)).result.time_us
+    first, before, second, middle, third, after = ids
+    nodes = [launch(first), kernel(before, 100, 7, first), launch(second, first), launch(third, second)]
+    nodes += [kernel(after, 30, 7, third), collective(middle, ALL_REDUCE, 9000, after=[second], stream=7)]
+    run = play(chakra(tmp_path, [nodes[::-1]] * 2))
+    assert {flow.started_at for flow in run.flows} == {101_000_000}
+    assert run.result.time_us == pytest.approx(131 + alone, abs=0.1)
+
+
+def test_a_kernel_that_waits_for_another_stream_holds_up_its_own(tmp_path):
+    nodes = [launch(1), kernel(2, 100, 20, 1), launch(3, 1), kernel(4, 10, 7, 3, 2), launch(5, 3), kernel(6, 50, 7, 5)]
+    assert play(chakra(tmp_path, [nodes])).result.time_us == 161
+
+
+def test_tflops_times_the_nodes_that_have_only_a_count_of_operations(tmp_path):
+    path = chakra(tmp_path, [[node(1, COMPUTE, num_ops=2 * 10**12), node(2, COMPUTE, micros=5, num_ops=10**15)]])
+    assert "set the job's tflops" in reading(path).notes[0]
+    result = play(path, tflops=1000).result
+    assert (result.time_us, result.warnings) == (2005, [])
+    assert "tflops is ignored" in reading(chakra(tmp_path, [[node(1, COMPUTE, micros=5)]]), tflops=1).notes[0]
+    with pytest.raises(InputError, match="node 1 takes more than a day at this rate"):
+        reading(chakra(tmp_path, [[node(1, COMPUTE, num_ops=10**18)]]), tflops=1)
+
+
 def test_numbers_may_have_any_width_and_unknown_fields_are_skipped(tmp_path):
     size = field(10, field(1, "comm_size") + traces.varint(21 << 3 | 1) + struct.pack("<Q", 5000))
     peer = field(10, field(1, "comm_dst") + field(15, 2))  # zigzag

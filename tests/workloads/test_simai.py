@@ -39,10 +39,56 @@ def test_sizes_are_exact_from_nothing_to_very_many(saved):
 
 def test_older_headers_take_the_jobs_gpus_and_what_is_left_out_is_said(saved):
     read = reading(saved("MICRO\n1\nm -1 1 ALLREDUCE 8 1 NONE 0 1 ALLGATHER 100 1\nsurplus\n"), gpus="0-4")
-    assert (read.ranks, read.traffic) == (5, {"tensor": 0, "data": 400})
-    assert [word for word in ("1 more line", "no all_gpus", "send nothing") if word not in " ".join(read.notes)] == []
+    assert (read.ranks, read.traffic) == (5, {"data": 400})
+    assert [word for word in ("1 more line", "no all_gpus", "left out") if word not in " ".join(read.notes)] == []
     text = simai("1 NONE 0 1 NONE 0 1 NONE 0 1", more="pp_comm 5033.0").replace("pp: 1", "pp: 2")
     assert "pp and pp_comm are ignored" in reading(saved(text)).notes[0]
+
+
+def policy(name, *rows):
+    return f"{name}\n{len(rows)}\n" + "".join(f"l -1 {row}\n" for row in rows)
+
+
+def test_micro_issues_one_collective_and_computes_nothing(saved):
+    rows = (f"100000 ALLGATHER 64 100000 NONE 0 100000 ALLREDUCE {size} 0" for size in (10_000, 30_000))
+    result = play(saved(policy("MICRO", *rows)), gpus="0-3").result
+    assert (result.jobs[0].bytes, result.time_us < 100) == (60_000, True)
+    assert "3 of its collectives are left out" in result.warnings[0]
+
+
+def test_data_does_a_weight_gradient_first_and_needs_no_input_gradient_of_the_first_row(saved):
+    alone = play(saved(policy("DATA", "0 NONE 0 0 NONE 0 0 ALLREDUCE 4096 0")), gpus="0-3").result.time_us
+    row = "100000 ALLREDUCE 64 1000000 ALLTOALL 64 100000 ALLREDUCE 4096 0"
+    result = play(saved(policy("DATA", row, row)), gpus="0-3").result
+    assert (result.jobs[0].bytes, result.time_us) == (2 * 6 * 4096, pytest.approx(1400 + alone, abs=1))
+
+
+@pytest.mark.parametrize(("weight_time", "collectives"), [(0, 3), (500, 2)])
+def test_model_hides_an_input_gradients_collective_behind_its_own_rows_weight_gradient(saved, weight_time, collectives):
+    alone = play(saved(policy("MODEL", "0 ALLREDUCE 4096 0 NONE 0 0 NONE 0 0")), gpus="0-3").result.time_us
+    row = f"1000 ALLREDUCE 4096 100000 ALLREDUCE 4096 {1000 * weight_time} ALLREDUCE 9000 0"
+    result = play(saved(policy("MODEL", row, row)), gpus="0-3").result
+    assert result.jobs[0].bytes == 3 * 6 * 4096
+    assert result.time_us == pytest.approx(202 + 2 * weight_time + collectives * alone, abs=2)
+
+
+def test_model_computes_a_weight_gradient_that_has_nothing_to_hide(saved):
+    row = "1000 NONE 0 10000 NONE 0 100000 NONE 0 0"
+    assert play(saved(policy("MODEL", row, row)), gpus="0-3").result.time_us == 222
+
+
+@pytest.mark.parametrize(("name", "kind"), [("MICRO", "data"), ("DATA", "data"), ("MODEL", "tensor")])
+def test_the_plain_policies_span_all_the_gpus_whatever_the_header_says(saved, name, kind):
+    header = f"{name} model_parallel_NPU_group: 2 ep: 2 all_gpus: 5"
+    read = reading(saved(policy(header, "1 ALLGATHER_EP 100 1 NONE 0 1 ALLGATHER 100 1")))
+    assert (read.ranks, read.traffic, "are ignored" in read.notes[0]) == (5, {kind: 400}, True)
+
+
+def test_hybrid_transformer_recomputes_nothing(saved):
+    rows = ["1000000 NONE 0 1000 NONE 0 1000 NONE 0 0"] * 2
+    text = simai(*rows, more="checkpoints: 1 0 checkpoint_initiates: 1 1").replace("_FWD_IN_BCKWD", "")
+    result = play(saved(text)).result
+    assert (result.time_us, "checkpoints are ignored" in result.warnings[0]) == (2004, True)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
 import pytest
+import tomli_w
 
-from softmrc import InputError, simulate
+from softmrc import InputError, Scenario, simulate
 from softmrc.cli.sim_inputs import load
 from softmrc.fabric.topology_files import read_topology
+from softmrc.sim.run import run_in_full
 
 from support.traces import simai
 
@@ -25,6 +27,110 @@ def test_two_tiers_however_they_were_saved(saved):
     links = {"link_rate": "100G", "link_latency": "1us", "uplink_rate": "100G", "uplink_latency": "1us"}
     untidy = text.upper().replace(" ", "\t ").replace("\n", "\r\n\r\n").encode("utf-16")
     assert read_topology(saved(text)).fabric == read_topology(saved(untidy)).fabric == shape | links
+
+
+@pytest.mark.parametrize(
+    ("header", "rate", "delay"),
+    [
+        ("8 4 2 8", "100000000000.0", "1us"),
+        ("8 4 2 8 25000000000 100000000000", "100000000000", "1us"),
+        ("8 4 2 8 2.5e10 1e11", "1e+11", "0.000001"),
+        ("8 4 8", "100000000000bps", "1000 ns"),
+        ("8 4 8", "12500000000B/s", "1e-6"),
+        ("8 4 8", "97656250Kib/s", "1us"),
+        ("8 1 0 4 8 4090", "100Gbps", "1us"),
+    ],
+)
+def test_other_headers_and_ns_3s_other_units(saved, header, rate, delay):
+    plain = listed(LEAF_SPINE, range(4))
+    other = plain.replace("8 4 8", header, 1).replace("100Gbps 0.001ms", f"{rate} {delay}")
+    assert read_topology(saved(other)) == read_topology(saved(plain))
+
+
+def both_ways(links):
+    return links + [(b, a) for a, b in links]
+
+
+def test_links_may_be_listed_once_each_way(saved):
+    plain = read_topology(saved(listed(LEAF_SPINE, range(4))))
+    text = listed(both_ways(LEAF_SPINE), range(4))
+    assert read_topology(saved(text)) == plain
+    assert read_topology(saved(listed(both_ways(LEAF_SPINE[:4]) + LEAF_SPINE[4:], range(4)))) == plain
+    lossy = read_topology(saved(text.replace("7 5 100Gbps 0.001ms 0", "7 5 100Gbps 0.001ms 0.1")))
+    assert (lossy.faults[0]["probability"], "two error rates" in lossy.notes[0]) == (0.1, True)
+
+
+def rails(servers, ports=4, ways=list):
+    """Servers of two GPUs, under one spine."""
+    gpus, leaves = 2 * servers, 2 * -(-servers // ports)
+    first, spine = gpus + servers, gpus + servers + leaves
+    nvlinks = ways([(gpu, gpus + gpu // 2) for gpu in range(gpus)])
+    links = [(gpu, first + gpu // (2 * ports) * 2 + gpu % 2) for gpu in range(gpus)]
+    links = ways(links + [(leaf, spine) for leaf in range(first, spine)])
+    lines = [f"{a} {b} {rate}Gbps 500ns 0" for some, rate in ((nvlinks, 2400), (links, 400)) for a, b in some]
+    header = f"{spine + 1} 2 {servers} {leaves + 1} {len(lines)} H100"
+    return "\n".join([header, " ".join(map(str, range(gpus, spine + 1))), *lines])
+
+
+def test_an_nvlink_listed_both_ways_counts_once(saved):
+    assert read_topology(saved(rails(2, ways=both_ways))).scale_up == {"scale_up": 2, "scale_up_rate": "2400G"}
+
+
+@pytest.fixture
+def on_rails(saved):
+    def on_rails(servers, **job):
+        overrides = {f"jobs.0.{key}": value for key, value in job.items()}
+        return load(saved("", "my.toml"), None, saved(rails(servers), "topo"), overrides)
+
+    return on_rails
+
+
+TRAINING = {"pattern": "training", "model": "small-dense", "scale": 0.002}
+
+
+@pytest.mark.parametrize(
+    ("servers", "keys", "ranks", "mebibytes"),
+    [
+        (5, {"scale_up": 2}, 10, 2 * 4 * 256),
+        (5, {}, 10, 2 * 4 * 256),
+        (5, {"tp": 2}, 10, 2 * 4 * 256),
+        (5, {"dp": 6}, 6, 2 * 2 * 256),
+        (5, {"gpus": "8,12"}, 2, 0),
+        (4, {}, 8, 2 * 3 * 256),
+    ],
+)
+def test_training_on_rails_has_the_files_hosts_and_servers(on_rails, tmp_path, servers, keys, ranks, mebibytes):
+    scenario, _ = on_rails(servers, **TRAINING, **keys)
+    run = run_in_full(scenario)
+    job, traffic = run.scenario.jobs[0], run.result.jobs[0].traffic
+    assert (job.tp * job.dp, job.scale_up_rate) == (ranks, 2400 * 10**9)
+    assert traffic["data"].fabric_bytes == pytest.approx(mebibytes << 20, rel=0.01)
+    assert traffic["tensor"].fabric_bytes == 0
+    stored = tmp_path / "stored.toml"
+    stored.write_text(tomli_w.dumps(scenario.model_dump(exclude_none=True)))
+    assert Scenario.load(stored).jobs == scenario.jobs
+
+
+def test_other_patterns_keep_off_empty_ports(on_rails):
+    scenario, notes = on_rails(5, pattern="permutation", size=1)
+    assert {flow.source for flow in run_in_full(scenario).flows} == {*range(9), 12}
+    assert "3 of the fabric's 13 GPU numbers are empty ports" in notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("job", "message"),
+    [
+        ({"pattern": "incast", "size": 1, "to": 9}, "jobs.0.to: GPU 9 is an empty port.*GPUs 0-8,12"),
+        ({"pattern": "flows", "flows": [{"src": 0, "dst": 10, "size": 1}]}, "jobs.0.flows: GPU 10 is an empty port"),
+        ({"pattern": "all-reduce", "size": 1, "gpus": "0-9"}, "jobs.0.gpus: GPU 9 is an empty port"),
+        (TRAINING | {"dp": 12}, "tp x pp x dp is 12, but the job has 10 GPUs"),
+        (TRAINING | {"tp": 4}, "must divide the job's 10 GPUs"),
+        (TRAINING | {"hosts": "0-3"}, "jobs.0.hosts: there are 4 of them, but the job has 10 ranks"),
+    ],
+)
+def test_a_job_that_needs_an_empty_port_is_refused(on_rails, job, message):
+    with pytest.raises(InputError, match=message):
+        on_rails(5, **job)
 
 
 def test_three_tiers_and_an_error_rate_on_one_link(saved):
@@ -70,9 +176,11 @@ def test_simai_rails_planes_and_nvlink_under_a_scenario(saved):
         (listed(LEAF_SPINE, range(4)).replace("5 7 100Gbps", "5 7 100"), "line 10: expected link 8 of 8"),
         (listed(LEAF_SPINE, range(4)).rpartition("5 7")[0], "line 9: the file ends after 7 links"),
         ("8 4 8\n4 5 6\n0 4 100Gbps 1us 0\n", "line 3: expected the ids of 1 more switches"),
+        (listed(both_ways([*LEAF_SPINE, (4, 6)]), range(4)), "nodes 4 and 6 are joined by more than one link"),
+        (listed(both_ways(LEAF_SPINE), range(4)).replace("4 0 100", "4 0 25"), "line 11: .*of the link on line 3"),
         ("8 4\n", "line 1: expected 'nodes switches links'"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_any_other_topology_is_refused_with_the_reason(saved, text, message):
     with pytest.raises(InputError, match=message):

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from softmrc.errors import InputError
-from softmrc.fabric.topology_files import Imported, read_topology
+from softmrc.fabric.topology_files import read_topology
 from softmrc.sim.file_jobs import FileJob
-from softmrc.sim.jobs import Job
-from softmrc.sim.scenario import Scenario
+from softmrc.sim.on_hosts import on_hosts, overrides_for
+from softmrc.sim.scenario import Scenario, read_table
 from softmrc.workloads import gpu_lists
 
-_READING_KEYS = ("jobs.0.path", "jobs.0.groups", "jobs.0.gpus_per_rank")
+_READING_KEYS = ("jobs.0.path", "jobs.0.groups", "jobs.0.gpus_per_rank", "jobs.0.tflops")
 
 
 def load(
@@ -26,20 +26,16 @@ def load(
         raise InputError("give a scenario file, or --workload FILE --topo FILE; `mrc example` lists scenarios")
     imported = None if topo is None else read_topology(topo)
     if path is not None:
-        fabric = {} if imported is None else {f"fabric.{key}": value for key, value in imported.fabric.items()}
-        scenario = Scenario.load(path, fabric | overrides)
+        if imported is None:
+            return Scenario.load(path, overrides), []
+        scenario = Scenario.load(path, overrides_for(read_table(path), overrides, imported))
     else:
         assert workload is not None
         job = {"name": workload.stem or "job0", "pattern": "file", "path": str(workload)}
         if imported is None:
             return _on_default_fabric(job, overrides), ["with no --topo, the fabric is the default one of 8 planes"]
         scenario = Scenario.from_dict({"fabric": imported.fabric, "jobs": [job]}, overrides)
-    if imported is None or not imported.gpus:
-        return scenario, [] if imported is None else imported.notes
-    table = scenario.model_dump(exclude_unset=True)
-    table["jobs"] = [job.model_dump(exclude_none=True) | _placing(job, imported) for job in scenario.jobs]
-    table["faults"] = table.get("faults", []) + imported.faults
-    return Scenario.from_dict(table), imported.notes
+    return on_hosts(scenario, imported)
 
 
 def _on_default_fabric(job: dict[str, str], overrides: dict[str, Any]) -> Scenario:
@@ -56,17 +52,3 @@ def _on_default_fabric(job: dict[str, str], overrides: dict[str, Any]) -> Scenar
             raise InputError(f"{job['path']} does not say how many GPUs it is for; add --set fabric.gpus=N, or --topo")
         overrides = {"fabric.gpus": needed} | overrides
     return Scenario.from_dict({"jobs": [job]}, overrides)
-
-
-def _placing(job: Job, imported: Imported) -> dict[str, Any]:
-    """The keys that put a job on the topology's hosts, unless it has its own."""
-    if job.gpus is not None or job.pattern in ("flows", "training"):
-        return {}
-    keys: dict[str, Any] = {"gpus": gpu_lists.as_ranges(imported.gpus.values())}
-    if isinstance(job, FileJob):
-        useful = job.source().keys
-        if "hosts" in useful and job.hosts is None and list(imported.gpus) != list(range(len(imported.gpus))):
-            keys["hosts"] = gpu_lists.as_ranges(imported.gpus)
-        if "scale_up" in useful and job.scale_up is None:
-            keys |= imported.scale_up
-    return keys

@@ -28,7 +28,9 @@ def find_planes(links: Iterable[tuple[int, int]], switches: Collection[int]) -> 
         if one not in switches and other not in switches:
             raise ValueError(f"hosts {one} and {other} are joined directly, with no switch between them")
         if other in neighbours[one]:
-            raise ValueError(f"nodes {one} and {other} are joined by more than one link")
+            raise ValueError(
+                f"nodes {one} and {other} are joined by more than one link; list each link once, or all once each way"
+            )
         neighbours[one].add(other)
         neighbours[other].add(one)
     hosts = sorted(node for node in neighbours if node not in switches)

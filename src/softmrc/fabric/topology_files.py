@@ -28,6 +28,11 @@ class Imported:
     gpus: dict[int, int] = field(default_factory=dict)
     scale_up: dict[str, Any] = field(default_factory=dict)
 
+    @property
+    def is_in_order(self) -> bool:
+        """Whether the hosts are our GPUs 0, 1, 2 and so on."""
+        return all(gpu == place for place, gpu in enumerate(self.gpus.values()))
+
 
 def read_topology(path: Path) -> Imported:
     first = next(statements(path), None)
@@ -67,7 +72,12 @@ def _convert(listed: LinkList, at: str) -> Imported:
     if unlinked := listed.nodes - len({end for link in links for end in link.ends} | listed.nvswitches):
         notes.append(f"{unlinked:,} of its nodes have no link to the network, and are ignored")
     if any(gpu != place for place, gpu in enumerate(gpus.values())):
-        notes.append("GPUs are numbered switch by switch, so not as its hosts are; a file's ranks follow its hosts")
+        notes.append("GPUs are numbered switch by switch, so not as its hosts are; a job's ranks follow its hosts")
+    if empty := fabric["gpus"] - len(gpus):
+        notes.append(
+            f"its switches are partly filled, so {empty:,} of the fabric's {fabric['gpus']:,} GPU numbers are empty "
+            f"ports; jobs run on its {len(gpus):,} hosts"
+        )
     return Imported(fabric | planes[0].shape, [at + note for note in notes], faults, gpus, _scale_up(listed))
 
 

@@ -1,22 +1,21 @@
 """The [[jobs]] tables whose traffic comes from a file. docs/traces.md describes each key."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field, ValidationInfo, field_validator
 
 from softmrc.errors import InputError
 from softmrc.schema import KeyProblem, Rate, Time
-from softmrc.sim.job_table import SCALE_UP_RATE, JobTable, Setting
+from softmrc.sim.job_table import SCALE_UP_RATE, Hosts, JobTable, Setting, Tflops, host_numbers
 from softmrc.sim.locations import Locations
-from softmrc.workloads import gpu_lists
+from softmrc.units import parse_time
 from softmrc.workloads.model import Workload
 
 if TYPE_CHECKING:
     from softmrc.workloads.readers.source import Source
 
 FILE_KEYS = ("path", "groups", "cdf")
-_MOST_HOSTS = 1 << 22
 
 
 def _locate(path: str | None, info: ValidationInfo) -> str | None:
@@ -26,24 +25,20 @@ def _locate(path: str | None, info: ValidationInfo) -> str | None:
 class FileJob(JobTable):
     pattern: Literal["file"]
     path: str = Field(min_length=1)
-    hosts: str | None = None
+    hosts: Hosts = None
     groups: str | None = Field(None, min_length=1)
     gpus_per_rank: int | None = Field(None, ge=1, le=256)
     scale_up: int | None = Field(None, ge=1)
     scale_up_rate: Rate | None = None
+    tflops: Tflops | None = None
+    start_unit: Literal["ps", "ns", "us"] | None = None
+    duration: Time | None = None
 
     _locate = field_validator("path", "groups")(_locate)
 
-    @field_validator("hosts", mode="before")
-    @classmethod
-    def _hosts_as_text(cls, hosts: Any) -> Any:
-        if (text := gpu_lists.as_text(hosts)) is not None:
-            gpu_lists.expand(text, _MOST_HOSTS)
-        return text
-
     def check(self, fabric_gpus: int) -> None:
         count = len(self.members(fabric_gpus))
-        if self.hosts is not None and len(hosts := gpu_lists.expand(self.hosts, _MOST_HOSTS)) > count:
+        if len(hosts := host_numbers(self.hosts) or ()) > count:
             raise KeyProblem("hosts", f"there are {len(hosts)} of them, but the job has only {count} GPUs")
         if self.scale_up_rate is not None and self.scale_up is None:
             raise KeyProblem("scale_up_rate", "needs scale_up, the number of GPUs in a domain")
@@ -51,22 +46,25 @@ class FileJob(JobTable):
     def source(self) -> "Source":
         from softmrc.workloads.readers.recognise import read_workload
 
-        return read_workload(Path(self.path), None if self.groups is None else Path(self.groups))
+        return read_workload(Path(self.path), None if self.groups is None else Path(self.groups), self.tflops)
 
     def workload(self, setting: Setting) -> Workload:
         from softmrc.workloads.traces.placed import Placement
 
         source = self.source()
-        for key in ("hosts", "groups", "gpus_per_rank", "scale_up"):
+        for key in ("hosts", "groups", "gpus_per_rank", "scale_up", "tflops", "start_unit", "duration"):
             if getattr(self, key) is not None and key not in source.keys:
                 raise InputError(f"job '{self.name}': {key} means nothing for {self.path} ({source.format}); remove it")
         placement = Placement(
             gpus=self.members(setting.gpus),
-            hosts=None if self.hosts is None else gpu_lists.expand(self.hosts, _MOST_HOSTS),
+            hosts=host_numbers(self.hosts),
             gpus_per_rank=self.gpus_per_rank,
             scale_up=self.scale_up or 1,
             scale_up_rate=self.scale_up_rate or SCALE_UP_RATE,
             lookahead=setting.lookahead,
+            reach=setting.reach,
+            start_unit=None if self.start_unit is None else parse_time(f"1{self.start_unit}"),
+            duration=self.duration,
         )
         return source.place(placement)
 

@@ -9,7 +9,10 @@ from softmrc.workloads.model import Flow, Trigger
 
 @dataclass(slots=True)
 class Gate:
-    """`gpu` is the only one that signals it or waits for it, or None if there are several."""
+    """`gpu` is the only one that signals it or waits for it, or None if there are several.
+
+    An endless flow that it stops waits as the complement of its number.
+    """
 
     number: int
     trigger: Trigger
@@ -29,7 +32,9 @@ class Gate:
 def make_gates(flows: Iterable[Flow]) -> dict[Trigger, Gate]:
     gates: dict[Trigger, Gate] = {}
     for number, flow in enumerate(flows):
+        stop = flow.endless.until if flow.endless and isinstance(flow.endless.until, Trigger) else None
         for trigger, gpu in (
+            (stop, flow.source),
             (flow.waits_for, flow.source),
             (flow.signals_when_sent, flow.source),
             (flow.signals_when_received, flow.destination),
@@ -38,4 +43,6 @@ def make_gates(flows: Iterable[Flow]) -> dict[Trigger, Gate]:
                 gates[trigger].gpu = None
         if flow.waits_for is not None:
             gates[flow.waits_for].waiting.append(number)
+        if stop is not None:
+            gates[stop].waiting.append(~number)
     return gates

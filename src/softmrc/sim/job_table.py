@@ -1,8 +1,8 @@
 """What all of a scenario's [[jobs]] tables have."""
 
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from softmrc.protocol.randomness import RandomStream
 from softmrc.schema import KeyProblem, Table
@@ -11,6 +11,7 @@ from softmrc.workloads.model import Workload
 from softmrc.workloads.program import Reach
 
 SCALE_UP_RATE = 7200 * 10**9
+_MOST_HOSTS = 1 << 22
 
 
 class Setting(NamedTuple):
@@ -53,3 +54,18 @@ class JobTable(Table):
 
     def workload(self, setting: Setting) -> Workload:
         raise NotImplementedError
+
+
+def _hosts_as_text(hosts: Any) -> str | None:
+    text = gpu_lists.as_text(hosts)
+    host_numbers(text)
+    return text
+
+
+def host_numbers(hosts: str | None) -> list[int] | None:
+    return None if hosts is None else gpu_lists.expand(hosts, _MOST_HOSTS)
+
+
+# The numbers that something other than our fabric gives a job's GPUs
+Hosts = Annotated[str | None, BeforeValidator(_hosts_as_text)]
+Tflops = Annotated[float, Field(ge=0.001, le=10**9)]

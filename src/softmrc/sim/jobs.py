@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 from softmrc.errors import suggest
 from softmrc.schema import KeyProblem, Rate, Size, Table, Time
 from softmrc.sim.file_jobs import FileJob, PoissonJob
-from softmrc.sim.job_table import SCALE_UP_RATE, JobTable, Setting
+from softmrc.sim.job_table import SCALE_UP_RATE, Hosts, JobTable, Setting, Tflops, host_numbers
 from softmrc.workloads import gpu_lists, patterns
 from softmrc.workloads.benchmark import ALGORITHMS, CollectiveBenchmark
 from softmrc.workloads.model import Flow, FlowList, Workload
@@ -110,7 +110,8 @@ class TrainingJob(JobTable):
     ep: int = Field(1, ge=1)
     micro_batch: int = Field(1, ge=1, le=4096)
     microbatches: int | None = Field(None, ge=1, le=100_000)
-    tflops: float = Field(1000.0, ge=0.001, le=10**9)
+    tflops: Tflops = 1000.0
+    hosts: Hosts = None
     scale_up: int = Field(8, ge=1)
     scale_up_rate: Rate = SCALE_UP_RATE
     steps: int = Field(1, ge=1, le=_MOST_STEPS)
@@ -135,6 +136,8 @@ class TrainingJob(JobTable):
         dp = self.dp or count // replica
         if replica * dp > count or (self.gpus is not None and replica * dp != count):
             raise KeyProblem("dp", f"tp x pp x dp is {replica * dp}, but the job has {count} GPUs; make them agree")
+        if (hosts := host_numbers(self.hosts)) is not None and len(hosts) != replica * dp:
+            raise KeyProblem("hosts", f"there are {len(hosts)} of them, but the job has {replica * dp} ranks")
         if self.pp > self.model.layers:
             raise KeyProblem("pp", f"must be at most the model's {self.model.layers} layers")
         if self.ep > 1 and not self.model.experts:
@@ -148,7 +151,8 @@ class TrainingJob(JobTable):
 
         job = self.filled(setting.gpus)
         shape = job.model_dump(include={"tp", "pp", "dp", "ep", "micro_batch", "microbatches", "tflops", "scale_up"})
-        plan = Plan(self.model, job.members(setting.gpus), scale_up_rate=self.scale_up_rate, **shape)
+        gpus = job.members(setting.gpus)
+        plan = Plan(self.model, gpus, host_numbers(self.hosts) or gpus, scale_up_rate=self.scale_up_rate, **shape)
         return Training(plan, self.steps, self.scale, setting.reach)
 
 

@@ -26,7 +26,7 @@ _KEYWORDS = {
     "fabric": ("preset",),
     "transport": ("kind", "routing", "paths", "congestion"),
     "congestion_options": ("profile",),
-    "jobs": ("pattern", "algorithm", "model"),
+    "jobs": ("pattern", "algorithm", "model", "start_unit"),
     "faults": ("kind",),
 }
 
@@ -50,8 +50,7 @@ class Scenario(Table):
     def load(cls, path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Self:
         """Read a scenario file. `overrides` has dotted keys, as `--set` does."""
         path = Path(path)
-        table = load_toml(path, _advice(path))
-        return cls._validate(table, overrides or {}, path.parent, f"{path}: ")
+        return cls._validate(read_table(path), overrides or {}, path.parent, f"{path}: ")
 
     @classmethod
     def from_dict(cls, table: Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> Self:
@@ -94,6 +93,10 @@ class Scenario(Table):
             except ValueError as error:
                 raise KeyProblem(f"faults.{number}.target", f"'{fault.target}' matches nothing; {error}") from None
         return self
+
+
+def read_table(path: Path) -> dict[str, Any]:
+    return load_toml(path, _advice(path))
 
 
 def _lower_keywords(data: dict[str, Any]) -> None:

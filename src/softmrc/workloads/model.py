@@ -12,18 +12,32 @@ MOST_FLOWS = 100_000_000
 
 @dataclass(slots=True, eq=False)
 class Trigger:
-    """Releases all its flows at the `count`th signal or, if `one_by_one`, the next flow at each signal."""
+    """Releases all its flows at the `count`th signal or, if `one_by_one`, the next flow at each signal.
+
+    A flow that fails gives no signal, unless the trigger `counts_failures`.
+    """
 
     name: str
     count: int = 1
     one_by_one: bool = False
+    counts_failures: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Endless:
+    """A flow that keeps so many `messages` under way, and adds more `until` a time or a trigger."""
+
+    messages: int
+    until: int | Trigger
+    expected_size: int
 
 
 @dataclass(slots=True)
 class Flow:
     """One transfer between two GPUs. It starts at `start`, unless it waits for a trigger.
 
-    A job's flows between the same GPUs share a QP if they have the same `connection`.
+    A job's flows between the same GPUs share a QP if they have the same `connection`. The `size` of an `endless`
+    one is that of each message.
     """
 
     source: int
@@ -34,6 +48,7 @@ class Flow:
     waits_for: Trigger | None = None
     signals_when_sent: Trigger | None = None
     signals_when_received: Trigger | None = None
+    endless: Endless | None = None
 
 
 class FlowColumns:

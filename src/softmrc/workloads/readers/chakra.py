@@ -9,6 +9,7 @@ from softmrc.errors import InputError
 from softmrc.units import MAX_SIZE, MAX_TIME, MICROSECOND
 from softmrc.workloads.readers.chakra_files import RankFiles, rank_files
 from softmrc.workloads.readers.chakra_groups import WORLD, Entry, Groups, Matcher, groups_in_metadata
+from softmrc.workloads.readers.chakra_streams import chain_streams
 from softmrc.workloads.readers.chakra_wire import nodes, value_of
 from softmrc.workloads.readers.source import GraphSource
 from softmrc.workloads.traces import graph
@@ -25,7 +26,7 @@ _NOTES = {
     "invalid": "{:,} nodes have no type, and are taken to do nothing",
     "memory": "{:,} memory loads and stores take only their recorded time",
     "launch": "{:,} communication nodes are the CPU's calls, and take only their recorded time",
-    "unmeasured": "{:,} compute nodes have num_ops but no duration, and take no time",
+    "unmeasured": "{:,} compute nodes have num_ops but no duration, and take no time; set the job's tflops",
     "dimensions": "involved_dim is ignored in {:,} collectives, which span their whole groups",
     "priority": "comm_priority is ignored in {:,} nodes",
     "callers": "the ctrl_deps of {:,} nodes from PyTorch are ignored: they name callers, and data_deps has the order",
@@ -34,32 +35,36 @@ _NOTES = {
 }
 
 
-def read_chakra(path: Path, group_file: Path | None) -> GraphSource:
+def read_chakra(path: Path, group_file: Path | None, tflops: float | None) -> GraphSource:
     files = rank_files(path)
     matcher, ignored = Matcher(files, group_file), Counter[str]()
     ranks: list[Operations] = []
     room = MOST_OPERATIONS
     for rank in range(len(files.paths)):
-        reader = _RankReader(files, rank, ignored)
+        reader = _RankReader(files, rank, tflops, ignored)
         ranks.append(reader.read(room))
         matcher.enter(rank, reader.entries, reader.groups, ranks[-1])
         room -= len(ranks[-1])
     collectives = matcher.collectives(ranks)
     ignored["lonely"] = sum(len(each.members) == 1 for each in collectives)
     notes = [note.format(ignored[name]) for name, note in _NOTES.items() if ignored[name]]
-    return GraphSource(path, "Chakra", Graph(ranks, collectives, notes), ("groups", "scale_up"))
+    if tflops is not None and not ignored["timed"]:
+        notes.append("tflops is ignored, as it is only for compute nodes that have num_ops and no duration")
+    return GraphSource(path, "Chakra", Graph(ranks, collectives, notes), ("groups", "scale_up", "tflops"))
 
 
 class _RankReader:
-    def __init__(self, files: RankFiles, rank: int, ignored: Counter[str]) -> None:
+    def __init__(self, files: RankFiles, rank: int, tflops: float | None, ignored: Counter[str]) -> None:
         self.entries: list[Entry] = []
         self.groups: Groups = {}
         self._files = files
         self._path = files.paths[rank]
         self._rank = rank
+        self._tflops = tflops
         self._ignored = ignored
         self._operations = Operations()
         self._numbers: dict[int, int] = {}  # by node id
+        self._streams: dict[int, str] = {}  # by operation
         # For each dependency on a later node: the operation, that id, and whether it must exist
         self._early = array("Q")
 
@@ -84,6 +89,8 @@ class _RankReader:
                 )
             else:
                 self._ignored["dangling"] += 1
+        if self._streams:
+            chain_streams(self._operations, self._streams, self._numbers, _CPU_LANE)
         return self._operations
 
     def _read_node(self, node: Any) -> None:
@@ -99,6 +106,11 @@ class _RankReader:
         else:
             number = self._add_local(node, attributes, on_cpu)
         self._numbers[node.id] = number
+        # The converter gives the CPU's nodes a stream too.
+        if b"stream" in attributes and not on_cpu and node.type > _METADATA:
+            stream = value_of(attributes[b"stream"])
+            self._streams[number] = stream.decode(errors="replace") if isinstance(stream, bytes) else str(stream)
+            self._operations.lanes[number] = NO_LANE
         self._require(number, node.data_deps, must_exist=True)
         if b"rf_id" not in attributes:
             self._require(number, node.ctrl_deps, must_exist=False)
@@ -116,7 +128,11 @@ class _RankReader:
         time, lane = node.duration_micros * MICROSECOND, _CPU_LANE if on_cpu else _GPU_LANE
         if node.type == _COMPUTE:
             if time == 0 and b"num_ops" in attributes:
-                self._ignored["unmeasured"] += 1
+                self._ignored["unmeasured" if self._tflops is None else "timed"] += 1
+                if self._tflops is not None:  # a TFLOP/s is one operation in a picosecond
+                    time = round(_number(attributes, "num_ops", 2**64) / self._tflops)
+                    if time > MAX_TIME:
+                        raise ValueError("takes more than a day at this rate; raise tflops")
         elif node.type == _METADATA:
             self.groups |= groups_in_metadata(node.inputs.values)
             time, lane = 0, NO_LANE

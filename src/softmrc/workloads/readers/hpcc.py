@@ -16,6 +16,7 @@ from softmrc.workloads.traces.graph import MOST_RANKS
 
 _FIELDS = {6: "src dst priority port size start", 5: "src dst priority size start"}
 _FORMATS = {6: "HPCC flows", 5: "ConWeave flows"}
+_MEANT_AS_ENDLESS = 10**11
 _RECORD = re.compile(r"\d+ \d+( [\d.e+-]+){3,4}", re.IGNORECASE)
 
 
@@ -50,6 +51,13 @@ def read_flows(path: Path) -> FlowSource:
         source.notes.append("the text after its flows is ignored")
     if len(priorities) > 1:
         source.notes.append("its priority groups are ignored: all flows share one class")
+    if empty := source.flows.sizes.count(0):
+        source.notes.append(f"{empty:,} of its flows have size 0, and are each one empty message")
+    if vast := sum(size >= _MEANT_AS_ENDLESS for size in source.flows.sizes):
+        source.notes.append(
+            f"{vast:,} of its flows have 100 GB or more. ns-3 stops at a set time, but here each is sent whole, "
+            "which takes long; if they stand for endless flows, give them smaller sizes"
+        )
     source.flows.origin = min(source.flows.starts)
     if source.flows.origin:
         source.notes.append(f"times count from its first start, at {Decimal(source.flows.origin) / SECOND:f} s")

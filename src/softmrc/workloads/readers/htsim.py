@@ -7,7 +7,8 @@ from pathlib import Path
 
 from softmrc.errors import InputError, suggest
 from softmrc.files import error_at, quoted, statements
-from softmrc.units import MAX_SIZE, MAX_TIME, MICROSECOND
+from softmrc.units import MAX_SIZE, MAX_TIME, MICROSECOND, rounded_size, rounded_time
+from softmrc.workloads.endless import make_endless
 from softmrc.workloads.model import MOST_FLOWS, Flow, FlowList, Trigger
 from softmrc.workloads.readers.source import doubts_of_last_size
 from softmrc.workloads.reading import POINT_TO_POINT, Listing, Reading
@@ -21,6 +22,9 @@ _TRIGGER_TYPES = ("oneshot", "multishot", "barrier")
 _CONNECTION = re.compile(r"(\d{1,9}) ?-> ?(\d{1,9})(?: (.*))?")
 _MEANT = re.compile(r"\d|.*->.* size \d")  # as a connection, however it is mistyped
 _EXAMPLE = "'0->13 start 0 size 2000000'"
+_ENDLESS = "size 0 means an endless flow in htsim"
+# htsim's runs seldom last 0.1 s, and as picoseconds a start below this hardly differs from 0.
+_DOUBTFUL_START = 100_000 * MICROSECOND
 
 
 def read_matrix(path: Path) -> "_Matrix":
@@ -28,8 +32,10 @@ def read_matrix(path: Path) -> "_Matrix":
 
 
 class _Matrix:
+    """Until they are placed, its flows have their starts as if in microseconds, and an endless one has no size."""
+
     format = "htsim matrix"
-    keys: tuple[str, ...] = ()
+    keys: tuple[str, ...] = ("start_unit", "duration")
 
     def __init__(self, path: Path) -> None:
         self.counts: dict[str, int] = {}
@@ -41,6 +47,8 @@ class _Matrix:
         self._triggers: dict[int, Trigger] = {}
         self._undeclared: dict[int, int] = {}  # trigger id to the line that first uses it
         self._flows_by_id: dict[int, Flow] = {}
+        self._last_start = (0, 0, "0")  # with its line and its text
+        self._endless_lines: list[int] = []
 
     def gpus_needed(self, gpus_per_rank: int | None) -> int:
         return self.counts["nodes"]
@@ -50,10 +58,54 @@ class _Matrix:
         if nodes > len(gpus):
             self._line = self.count_lines["nodes"]
             raise self._error(f"the matrix is for {nodes} nodes, but there are only {len(gpus)} GPUs to run it on")
-        flows = [replace(flow, source=gpus[flow.source], destination=gpus[flow.destination]) for flow in self.flows]
+        notes = self.notes + self._check_starts(placement.start_unit)
+        unit = placement.start_unit or MICROSECOND
+        flows = [
+            replace(
+                flow,
+                source=gpus[flow.source],
+                destination=gpus[flow.destination],
+                start=flow.start * unit // MICROSECOND,
+            )
+            for flow in self.flows
+        ]
         listing = Listing({gpus[host]: host for host in range(nodes)})
         traffic = {POINT_TO_POINT: sum(flow.size for flow in flows)}
-        return FlowList(flows, Reading(self.format, nodes, len(flows), traffic, self.notes, listing))
+        if self._endless_lines:
+            notes.append(self._make_endless(flows, placement))
+        elif placement.duration is not None:
+            notes.append("duration is ignored, as it is only for the endless flows of size 0")
+        return FlowList(flows, Reading(self.format, nodes, len(flows), traffic, notes, listing))
+
+    def _check_starts(self, unit: int | None) -> list[str]:
+        start, self._line, text = self._last_start
+        advice = 'Some versions of htsim take picoseconds; if this is for one, set the job\'s start_unit = "ps"'
+        if start * (unit or MICROSECOND) // MICROSECOND > MAX_TIME:
+            raise self._error(
+                f"start {text} is more than a day" + (f", as microseconds. {advice}" if unit is None else "")
+            )
+        if unit is not None or start < _DOUBTFUL_START:
+            return []
+        when = rounded_time(start / MICROSECOND)
+        return [f'start {text} on line {self._line} is taken as microseconds, so {when}. {advice}, and if not, "us"']
+
+    def _make_endless(self, flows: list[Flow], placement: Placement) -> str:
+        """Returns a note."""
+        count, self._line, duration = len(self._endless_lines), self._endless_lines[0], placement.duration
+        if duration is None and (count == len(flows) or self._triggers):
+            why = "with triggers, the others may never end" if self._triggers else "no flow has another size"
+            raise self._error(
+                f"{_ENDLESS}, and {why}; say how long such flows send with the job's duration, "
+                "like --set jobs.0.duration=100us"
+            )
+        assert placement.reach is not None
+        size = rounded_size(make_endless(flows, duration, placement.reach))
+        until = "the others have ended" if duration is None else rounded_time(duration / MICROSECOND)
+        return (
+            f"{_ENDLESS}, and it has {count:,}, the first on line {self._line}. They keep sending until {until}, "
+            f"and then finish what they have begun: roughly {size} in all"
+            + ("; the job's duration sets another end" if duration is None else "")
+        )
 
     def read(self) -> "_Matrix":
         words: list[str] = []
@@ -143,6 +195,10 @@ class _Matrix:
             self._trigger(name, given[name]) if name in given else None
             for name in ("trigger", "send_done_trigger", "recv_done_trigger")
         )
+        if flow.size == 0:
+            if flow.signals_when_sent or flow.signals_when_received:
+                raise self._error(f"{_ENDLESS}, which never signals a trigger; give it a size")
+            self._endless_lines.append(self._line)
         if "id" in given:
             self._join_connection(flow, self._whole("id", given["id"]), "msg" in given)
         self.flows.append(flow)
@@ -162,8 +218,8 @@ class _Matrix:
         if text is None or not re.fullmatch(r"\d{1,18}(\.\d{0,18})?(e[-+]?\d{1,2})?", text):
             raise self._error(f"start takes a number of microseconds, like 0 or 12.5, not '{text or ''}'")
         start = round(Decimal(text) * MICROSECOND)
-        if start > MAX_TIME:
-            raise self._error(f"start {text} is more than a day; the unit is microseconds")
+        if start > self._last_start[0]:
+            self._last_start = (start, self._line, text)
         return start
 
     def _join_connection(self, flow: Flow, number: int, is_message: bool) -> None:

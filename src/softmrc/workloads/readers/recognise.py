@@ -10,6 +10,7 @@ from softmrc.workloads.readers import chakra_files, flow_csv, goal, hpcc, simai
 from softmrc.workloads.readers.csv_header import find_header
 from softmrc.workloads.readers.htsim import read_matrix
 from softmrc.workloads.readers.memo import remembered
+from softmrc.workloads.readers.simai_policies import POLICIES
 from softmrc.workloads.readers.source import Source
 
 _EXPECTED = (
@@ -18,7 +19,7 @@ _EXPECTED = (
 )
 # What else people may have to hand, by how it opens
 _MISTAKEN_TEXT = (
-    (r"\d+ \d+ \d+( \d+ \d+ \S+)?\n(\d+( \d+)*\n)*\d+ \d+ \S+ps ", "a topology, which goes after --topo"),
+    (r"\d+ \d+ \d+( \S+){0,3}\n(\d+( \d+)*\n)*\d+ \d+ (\S+ps|[\d.e+]+ \S+s) ", "a topology, which goes after --topo"),
     (r"(?s)nodes \d+\n.*^tier 0$", "a topology, which goes after --topo"),
     (r"([\d.e+]+ [\d.e+]+\n){2}", 'a distribution of sizes, which is for pattern = "poisson"'),
     (r"(.*\n)?comm_type,comm_group", "AICB's workload for real GPUs, which names no peers; use its workload for SimAI"),
@@ -38,15 +39,15 @@ _OPENING_LINES = 2000
 _Reader = Callable[[Path], Source]
 
 
-def read_workload(path: Path, groups: Path | None = None) -> Source:
+def read_workload(path: Path, groups: Path | None = None, tflops: float | None = None) -> Source:
     def read() -> Source:
         if (reader := _recognise(path)) is not None:
             return reader(path)
         from softmrc.workloads.readers.chakra import read_chakra
 
-        return read_chakra(path, groups)
+        return read_chakra(path, groups, tflops)
 
-    return remembered((path, groups), read)
+    return remembered((path, groups, tflops), read)
 
 
 def trace_files(path: Path) -> chakra_files.RankFiles | None:
@@ -117,7 +118,7 @@ def _text_reader(text: str) -> _Reader | None:
         return read_matrix
     if (header := find_header(text.split("\n"))) and not (header.missing and "comm_type" in header.cells):
         return flow_csv.read_table
-    if (policy in simai.POLICIES and second.isdecimal()) or (
+    if (policy in POLICIES and second.isdecimal()) or (
         second.isdecimal() and re.search(r"\b(none|allreduce)\b", "".join(statements[2:3]))
     ):
         return simai.read_simai

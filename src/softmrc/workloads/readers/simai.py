@@ -9,12 +9,12 @@ from softmrc.errors import InputError, suggest
 from softmrc.files import error_at, quoted, statements
 from softmrc.units import MAX_SIZE, MAX_TIME, NANOSECOND
 from softmrc.workloads.readers.numbers import decimal, time, whole
+from softmrc.workloads.readers.simai_policies import MOST_ROWS, OMISSIONS, POLICIES, RECOMPUTING, Row, steps_of
 from softmrc.workloads.readers.source import require_gpus
 from softmrc.workloads.traces.graph import MOST_RANKS
 from softmrc.workloads.traces.layers import Layers, Step
 from softmrc.workloads.traces.placed import Placement
 
-POLICIES = ("HYBRID_TRANSFORMER_FWD_IN_BCKWD", "HYBRID_TRANSFORMER", "MICRO", "DATA", "MODEL")
 _COLLECTIVES = {
     "ALLREDUCE": "all-reduce",
     "ALLGATHER": "all-gather",
@@ -27,10 +27,7 @@ _TP = "model_parallel_npu_group"
 _SIZES = (_TP, "ep", "pp", "all_gpus")
 _LISTS = ("checkpoints", "checkpoint_initiates")
 _IN_THE_ROWS = ("vpp", "ga", "pp_comm")  # AICB has unrolled the first two, and the third goes with pp
-_MOST_ROWS = 10_000_000
 _ROW = "a name, -1, three times 'compute_ns COLLECTIVE bytes', and an update time"
-
-_Row = tuple[Step, Step, Step]  # forward, input gradient and weight gradient
 
 
 @dataclass
@@ -48,8 +45,10 @@ class SimaiSource:
 
     def place(self, placement: Placement) -> Layers:
         notes = list(self.notes)
-        tp, ep = self.sizes.get(_TP, len(placement.gpus) if self.policy == "MODEL" else 1), self.sizes.get("ep", 1)
+        tp, ep = self.sizes.get(_TP, 1), self.sizes.get("ep", 1)
         gpus = self.sizes.get("all_gpus") or max(len(placement.gpus) // tp, 1) * tp
+        if self.policy == "MODEL":
+            tp = gpus
         require_gpus(self.path, gpus, placement, f"it needs {gpus:,} GPUs")
         if "all_gpus" not in self.sizes:
             notes.append(f"it gives no all_gpus, so it runs on {gpus:,} of the job's GPUs")
@@ -65,11 +64,11 @@ class SimaiSource:
 def read_simai(path: Path) -> SimaiSource:
     lines = statements(path)
     line, header = next(lines)
-    rows: list[_Row] = []
+    rows: list[Row] = []
     try:
         policy, sizes, lists, notes = _read_header(header)
         line, words = next(lines, (line + 1, []))
-        count = whole(" ".join(words), "the number of rows", _MOST_ROWS)
+        count = whole(" ".join(words), "the number of rows", MOST_ROWS)
         for line, words in islice(lines, count):  # noqa: B007
             rows.append(_read_row(words, f"row {len(rows) + 1:,} of {count:,}"))
         if len(rows) < count:
@@ -77,13 +76,16 @@ def read_simai(path: Path) -> SimaiSource:
                 f"the file ends after {len(rows):,} rows; expected the {count:,} that it counts. "
                 "If it is not cut short, correct the count"
             )
-        steps = _in_order(rows, *(set(lists.get(name, ())) for name in _LISTS))
+        steps = steps_of(policy, rows, *(lists.get(name, ()) for name in _LISTS))
     except InputError:
         raise
     except ValueError as error:
         raise error_at(path, line, error) from None
-    if sum(step.compute + step.update for step in steps) > MAX_TIME:
+    if sum(step.compute + step.beside + step.update for step in steps) > MAX_TIME:
         raise InputError(f"{path} would run for more than a day, which is the most; its times are in nanoseconds")
+    unissued = sum(bool(step.collective) for row in rows for step in row) - sum(bool(step.collective) for step in steps)
+    if unissued > 0:
+        notes.append(f"{unissued:,} of its collectives are left out: as in SimAI, {policy} {OMISSIONS[policy]}")
     if surplus := sum(1 for _ in lines):
         notes.append(f"only the {count:,} rows that it counts are read, and not {surplus:,} more lines")
     if sizes.get("pp", 1) > 1:
@@ -110,22 +112,27 @@ def _read_header(header: list[str]) -> tuple[str, dict[str, int], dict[str, list
         raise ValueError(f"{min(sizes, key=sizes.__getitem__)} must be above 0")
     if policy.startswith("HYBRID") and _TP not in sizes:
         raise ValueError("expected 'model_parallel_NPU_group: N' after the policy")
+    notes = []
+    if policy in OMISSIONS and max(sizes.pop(_TP, 1), sizes.pop("ep", 1)) > 1:
+        notes.append(f"model_parallel_NPU_group and ep are ignored: under {policy}, collectives span all the GPUs")
+    if policy != RECOMPUTING and any(values.get(key, [])[1:] for key in _LISTS):
+        notes.append(f"its checkpoints are ignored: as in SimAI, only {RECOMPUTING} recomputes")
     lists = {}
-    for key in (key for key in _LISTS if key in values):
-        count, *lists[key] = [whole(word, f"a number after {key}", _MOST_ROWS) for word in values[key] or [""]]
+    for key in (key for key in _LISTS if key in values and policy == RECOMPUTING):
+        count, *lists[key] = [whole(word, f"a number after {key}", MOST_ROWS) for word in values[key] or [""]]
         if count != len(lists[key]):
             raise ValueError(f"expected {count} row numbers after '{key}: {count}', not {len(lists[key])}")
     unknown = [key for key in values if key not in (*_SIZES, *_LISTS, *_IN_THE_ROWS)]
-    return policy, sizes, lists, [f"the key {quoted(key)} is ignored" for key in unknown[:10]]
+    return policy, sizes, lists, notes + [f"the key {quoted(key)} is ignored" for key in unknown[:10]]
 
 
-def _read_row(words: list[str], which: str) -> _Row:
+def _read_row(words: list[str], which: str) -> Row:
     if len(words) > 12 and words[-11] == "-1" and "-1" not in words[:-11]:  # a name with spaces
         words = words[-12:]
     if len(words) != 12:
         raise ValueError(f"expected {which}, with 12 fields ({_ROW}), not {len(words)}: {quoted(' '.join(words))}")
     update = time(words[11], "an update time in nanoseconds", NANOSECOND)
-    return _read_step(words[2:5], None), _read_step(words[5:8], None), _read_step(words[8:11], update)
+    return Row(_read_step(words[2:5], None), _read_step(words[5:8], None), _read_step(words[8:11], update))
 
 
 def _read_step(words: list[str], update: int | None) -> Step:
@@ -141,20 +148,3 @@ def _read_step(words: list[str], update: int | None) -> Step:
         raise ValueError(f"expected a collective, not {quoted(words[1])}; {suggest(name, ['NONE', *_COLLECTIVES])}")
     group = _GROUPS.get(suffix) or ("tensor" if update is None else "data")
     return Step(compute, _COLLECTIVES[name], group, size, overlaps=update is not None, update=update or 0)
-
-
-def _in_order(rows: list[_Row], checkpoints: set[int], initiates: set[int]) -> list[Step]:
-    """Forward, and then backward. A row that initiates has those since its checkpoint run forward again."""
-    if max(checkpoints | initiates, default=-1) >= len(rows) or (
-        initiates and min(checkpoints or [len(rows)]) > min(initiates)
-    ):
-        raise ValueError("expected the header's checkpoints to be rows, with one at or before each that initiates")
-    steps = [row[0] for row in rows]
-    for number in reversed(range(len(rows))):
-        if number in initiates:
-            checkpoint = next(each for each in range(number, -1, -1) if each in checkpoints)
-            steps += (row[0] for row in rows[checkpoint:number])
-            if len(steps) > 4 * _MOST_ROWS:
-                raise ValueError(f"expected its checkpoints to leave at most {4 * _MOST_ROWS:,} steps")
-        steps += rows[number][1:]
-    return steps

@@ -15,7 +15,10 @@ _MOST_FLOWS_APART = 2_000_000
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """A collective that `overlaps` runs beside later steps, after its group's last, and is followed by `update`."""
+    """A collective that `overlaps` runs beside later steps, after its group's last, and is followed by `update`.
+
+    Any other blocks, but `beside` is compute that goes on meanwhile.
+    """
 
     compute: int
     collective: str | None = None
@@ -23,6 +26,7 @@ class Step:
     size: int = 0
     overlaps: bool = False
     update: int = 0
+    beside: int = 0
 
 
 class Layers(PlacedProgram):
@@ -47,7 +51,7 @@ class Layers(PlacedProgram):
             f"{count:,} {group} collectives send nothing, as each such group is one GPU"
             for group, count in (+lonely).items()
         )
-        operations = gpus * (len(peers) + sum(step.compute > 0 for step in steps))
+        operations = gpus * (len(peers) + sum(step.compute + step.beside > 0 for step in steps))
         super().__init__(Reading("SimAI", gpus, operations, traffic, notes), placement, gpus)
         self.pairs = gpus * max(peers, default=0)
         if gpus * sum(peers) > _MOST_FLOWS_APART:
@@ -59,11 +63,16 @@ class Layers(PlacedProgram):
         for flow, step in enumerate(self._steps):
             compute += step.compute
             if step.collective is None:
+                compute += step.beside
                 continue
             yield Pause(compute)
             compute = 0
             if step.overlaps:
                 latest[step.group] = yield Start(self._overlapped(step, rank, flow, latest.get(step.group)))
+            elif step.beside:
+                task = yield Start(self._call(step, rank).run(rank, flow, step.group))
+                yield Pause(step.beside)
+                yield Join(task)
             else:
                 yield from self._call(step, rank).run(rank, flow, step.group)
         yield Pause(compute)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from softmrc.units import SECOND
 from softmrc.workloads import program as ops
-from softmrc.workloads.program import Process, Program
+from softmrc.workloads.program import Process, Program, Reach
 from softmrc.workloads.reading import Reading
 from softmrc.workloads.training.groups import off_fabric
 from softmrc.workloads.training.plan import SCALE_UP_LATENCY
@@ -24,6 +24,9 @@ class Placement:
     scale_up: int
     scale_up_rate: int
     lookahead: int
+    reach: Reach | None = None
+    start_unit: int | None = None
+    duration: int | None = None
 
 
 class PlacedProgram(Program):

@@ -17,11 +17,13 @@ KINDS = ("tensor", "expert", "pipeline", "data")
 class Plan:
     """Ranks go by tensor-parallel place first, then expert, then the rest of data, and last pipeline stage.
 
-    Sizes are bytes, and times are picoseconds, for one microbatch and one layer on one rank.
+    Sizes are bytes, and times are picoseconds, for one microbatch and one layer on one rank. `hosts` numbers the
+    `gpus` server by server.
     """
 
     model: Model
     gpus: Sequence[int]
+    hosts: Sequence[int]
     tp: int
     pp: int
     dp: int
@@ -88,7 +90,7 @@ class Plan:
         return self._widest[name]
 
     def domain(self, rank: int) -> int:
-        return self.gpus[rank] // self.scale_up
+        return self.hosts[rank] // self.scale_up
 
     def scale_up_time(self, size: int) -> int:
         return SCALE_UP_LATENCY + 8 * size * SECOND // self.scale_up_rate if size else 0
