@@ -71,10 +71,6 @@ def first_chunk(path: Path) -> bytes:
     return next(_pieces(path), b"")
 
 
-def opens_with(path: Path, text: str) -> bool:
-    return (opening_text(path) or "").startswith(text)
-
-
 def opening_text(path: Path) -> str | None:
     """The text of a file's first chunk, or None if that is not text."""
     data = first_chunk(path)
@@ -182,19 +178,32 @@ def temporary_beside(path: Path) -> Path:
     return path.with_name(f".{path.name[:100]}.{os.urandom(4).hex()}.part")
 
 
+class WriteError(InputError):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = path, cause
+
+    def __str__(self) -> str:
+        return f"cannot write {self.path}: {self.cause}"
+
+
 @contextmanager
 def written_whole(path: Path) -> Iterator[TextIO]:
-    """A text file that takes its name only once it is complete."""
-    temporary = temporary_beside(path)
+    """A text file that takes its name only once it is complete. A device or a pipe is written in place."""
+    real = Path(os.path.realpath(path))
+    in_place = path.exists() and not path.is_file()
+    target = path if in_place else temporary_beside(real)
     try:
         # The text may quote a file's name that is not UTF-8.
-        with temporary.open("x", encoding="utf-8", errors="replace", newline="") as file:
+        with target.open("w" if in_place else "x", encoding="utf-8", errors="replace", newline="") as file:
             yield file
-        temporary.replace(path)
+        if not in_place:
+            target.replace(real)
     except OSError as error:
-        raise InputError(f"cannot write {path}: {reason(error)}") from None
+        raise WriteError(path, reason(error)) from None
     finally:
-        temporary.unlink(missing_ok=True)
+        if not in_place:
+            target.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -205,13 +214,3 @@ def write_text(path: Path, text: str) -> None:
 def copy_file(original: Path, path: Path) -> None:
     with _opened(original) as source, written_whole(path) as file:
         shutil.copyfileobj(source, file.buffer)
-
-
-def make_directory(directory: Path) -> None:
-    """One for --out, which can be written in."""
-    try:
-        directory.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"--out: cannot make the directory {directory}: {reason(error)}") from None
-    if not os.access(directory, os.W_OK | os.X_OK):
-        raise InputError(f"--out: cannot write in {directory}; choose another directory")

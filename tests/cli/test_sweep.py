@@ -110,6 +110,7 @@ def test_run_again_it_does_only_what_is_missing_damaged_or_changed(tmp_path, swe
     assert json.loads(done.stdout)[:3] == first
     after = stored(tmp_path)
     assert (len(after), [path for path in before if after[path] != before[path]]) == (4, [damaged])
+    assert damaged.with_name("damaged-1.json").read_text() == "{"
 
     (tmp_path / "my.toml").write_text(SCENARIO.replace("256KiB", "128KiB"))
     assert mrc_json(*sweep, "--vary", "seed=1")[0]["result"]["jobs"][0]["bytes"] == 16 * 2**17
@@ -121,6 +122,14 @@ def test_an_edited_workload_file_is_run_again(tmp_path, sweep):
         (tmp_path / "my.cm").write_text(f"Nodes 2\nConnections 1\n0->1 start 0 size {size}\n")
         (item,) = mrc_json(*sweep, "--vary", "seed=1", "--set", "jobs.0={pattern='file', path='my.cm'}")
         assert item["result"]["jobs"][0]["bytes"] == size
+
+
+def test_an_edited_denylist_is_run_again(tmp_path, sweep):
+    digests = []
+    for plane in (0, 1):
+        (tmp_path / "deny.txt").write_text(f"plane{plane}\n")
+        digests.append(mrc_json(*sweep, "--vary=seed=1", "--set=transport.denylist=deny.txt")[0]["result"]["digest"])
+    assert digests[0] != digests[1]
 
 
 def test_a_result_of_a_newer_format_is_not_overwritten(tmp_path, sweep):

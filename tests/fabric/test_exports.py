@@ -210,7 +210,7 @@ def test_an_export_replaces_an_earlier_one_but_nothing_else(tmp_path, monkeypatc
         patch.setattr(Configurer, "settings", interrupt)
         with pytest.raises(KeyboardInterrupt):
             exported(tmp_path, SHAPES["two tiers"], "frr")
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["frr", "my.toml"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == [".softmrc-manifest.json", "frr", "my.toml"]
 
     (tmp_path / "frr/notes.txt").write_text("mine")
     with pytest.raises(InputError, match=r"your own .*notes\.txt"):

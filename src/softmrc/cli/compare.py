@@ -2,22 +2,27 @@
 
 import json as jsonlib
 import re
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from softmrc.cli.output import JsonFlag, SetFlags, console, print_message, print_warnings
+from softmrc.cli.keeping import keep_and_show, say_where, warn_of_changes
+from softmrc.cli.output import ForceFlag, JsonFlag, SetFlags, console, print_warnings
+from softmrc.cli.progress import tidying_on_sigterm
 from softmrc.cli.runner import Runner, WorkersOption
 from softmrc.errors import InputError
-from softmrc.files import write_text
 
 if TYPE_CHECKING:
     from rich.console import Console
 
     from softmrc.compare.rivals import Contender
+    from softmrc.report.comparison_files import ComparisonFiles
     from softmrc.sim.run import Run
+
+_CONTENT = "with each design's result and tables in a folder beside it"
 
 
 def compare(
@@ -32,27 +37,62 @@ def compare(
     workers: WorkersOption = None,
     json: JsonFlag = False,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write a report, and each design's result.")] = None,
+    force: ForceFlag = False,
 ) -> None:
     """Run one job on MRC and on RoCE, or several scenarios, and set them side by side."""
     runner = Runner(workers)
-    designs = runner.prepared(lambda: _prepare(scenarios, planes, assignments or [], out if runner.speaks else None))
     runs: dict[str, Run] = {}
-    for number, design in enumerate(designs):
-        same = next((runs[other.name] for other in designs[:number] if other.scenario == design.scenario), None)
-        label = f"{number + 1} of {len(designs)}"
-        runs[design.name] = same or runner.run(design.scenario, traces=out is not None, label=label)
-        if runs[design.name].result.interrupted:
-            break
-    if not runner.speaks:
-        return
-    if json:
-        items = [{"design": name, "result": run.result.model_dump()} for name, run in runs.items()]
-        print(jsonlib.dumps(items, indent=2))
-    show(console(stderr=json), designs[: len(runs)], runs)
-    if out is not None:
-        _write(out, designs, runs)
-    results = [run.result for run in runs.values()]
-    raise typer.Exit(130 if results[-1].interrupted else 0 if all(result.finished for result in results) else 1)
+
+    def claim() -> "ComparisonFiles | None":
+        if out is None or not runner.speaks:
+            return None
+        from softmrc.report.comparison_files import ComparisonFiles
+
+        files = ComparisonFiles(out, force, scenarios, designs)
+        stack.enter_context(files.destination.made())
+        files.check()
+        return files
+
+    def keep_so_far() -> None:
+        if files is not None:
+            with suppress(InputError):  # the designs go on, and the last attempt reports what is wrong
+                files.keep(runs)
+
+    def keep() -> None:
+        if files is not None:
+            warn_of_changes(files.changed_inputs())
+            files.keep(runs)
+
+    def show_all() -> None:
+        if runner.speaks:
+            if json:
+                items = [{"design": name, "result": run.result.model_dump()} for name, run in runs.items()]
+                print(jsonlib.dumps(items, indent=2))
+            show(console(stderr=json), designs[: len(runs)], runs)
+
+    with tidying_on_sigterm(), ExitStack() as stack:
+        designs = runner.prepared(lambda: _prepare(scenarios, planes, assignments or []))
+        files = runner.prepared(claim)
+        destination = files.destination if files else None
+        stack.enter_context(runner.stoppable())
+        try:
+            for number, design in enumerate(designs):
+                same = next((runs[other.name] for other in designs[:number] if other.scenario == design.scenario), None)
+                label = f"{number + 1} of {len(designs)}"
+                runs[design.name] = same or runner.run(design.scenario, traces=out is not None, label=label)
+                if runs[design.name].result.interrupted or len(runs) == len(designs):
+                    break
+                runner.prepared(keep_so_far)
+                if runner.should_stop():
+                    break
+        except BaseException:
+            say_where(destination, _CONTENT)
+            raise
+        keep_and_show(lambda: runner.prepared(keep), show_all, destination, _CONTENT)
+    if runner.speaks:
+        results = [run.result for run in runs.values()]
+        was_interrupted = results[-1].interrupted or runner.was_stopped
+        raise typer.Exit(130 if was_interrupted else 0 if all(result.finished for result in results) else 1)
 
 
 def show(terminal: "Console", designs: "list[Contender]", runs: "dict[str, Run]") -> None:
@@ -79,9 +119,8 @@ def show(terminal: "Console", designs: "list[Contender]", runs: "dict[str, Run]"
     print_warnings(text if len(names) == len(runs) else f"{'; '.join(names)}: {text}" for text, names in warned.items())
 
 
-def _prepare(paths: list[Path], planes: str | None, assignments: list[str], out: Path | None) -> "list[Contender]":
+def _prepare(paths: list[Path], planes: str | None, assignments: list[str]) -> "list[Contender]":
     from softmrc.compare.rivals import Contender, contenders
-    from softmrc.report import directory
     from softmrc.sim.overrides import parse_assignments
     from softmrc.sim.scenario import Scenario
     from softmrc.sim.transports import design_of
@@ -101,8 +140,6 @@ def _prepare(paths: list[Path], planes: str | None, assignments: list[str], out:
             designs[number] = replace(design, scenario=design_of(design.scenario).scenario)
         except InputError as error:
             raise InputError(f"{design.name}: {error}") from None
-        if out is not None:
-            directory.prepare(out / _folder(number, design.name))
     return designs
 
 
@@ -110,15 +147,3 @@ def _parse_planes(text: str | None) -> list[int]:
     if text is not None and not re.fullmatch(r"\s*[1-9]\d?\s*(,\s*[1-9]\d?\s*)*", text):
         raise InputError(f"--planes {text}: write numbers of planes with commas between them, like 4,8")
     return [] if text is None else [int(count) for count in text.split(",")]
-
-
-def _folder(number: int, name: str) -> str:
-    return f"{number + 1}-{re.sub(r'[^a-z0-9]+', '-', name.lower()).strip('-')[:60]}"
-
-
-def _write(out: Path, designs: "list[Contender]", runs: "dict[str, Run]") -> None:
-    from softmrc.report import directory, html
-
-    texts = {name: directory.write_data(out / _folder(n, name), run) for n, (name, run) in enumerate(runs.items())}
-    write_text(out / "report.html", html.render_comparison(runs, {each.name: each.notes for each in designs}, texts))
-    print_message(f"Wrote {out / 'report.html'}, with each design's result and tables in a folder beside it")

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from softmrc.cli.keeping import refuse_capture_over
+
 if TYPE_CHECKING:
     from softmrc.device.options import Options
 
@@ -50,6 +52,8 @@ def device_options(
 ) -> "Options":
     from softmrc.device.options import resolve
 
+    if pcap is not None:
+        refuse_capture_over(pcap, "choose another name, or remove it")
     options = resolve(planes, host_file, faults or None, denylist, pcap, burst, flags=True)
     if options.host is not None:
         from softmrc.device.carriers.raw_ports import check_ports

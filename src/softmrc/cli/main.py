@@ -9,6 +9,7 @@ import typer
 from softmrc.cli import compare, decode, demo, example, lab, perf, plan, reproduce, sim, sweep, transfer
 from softmrc.cli.map import map_fabric
 from softmrc.cli.output import print_error
+from softmrc.cli.streams import StdoutError, guard_streams
 from softmrc.errors import InputError, RunError
 from softmrc.files import reason
 from softmrc.interpreted import engine_mode
@@ -57,6 +58,19 @@ def _options(
 def main() -> None:
     # Looking for plug-ins of pydantic, which we have no use for, takes a tenth of a short run.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    guard_streams()
+    try:
+        _run()
+    except StdoutError as error:
+        if isinstance(error.cause, BrokenPipeError):  # its reader, like `head`, has had enough
+            sys.exit(1)
+        print_error(f"cannot write to standard output: {reason(error.cause)}")
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _run() -> None:
     try:
         app(prog_name="mrc")
     except (InputError, RunError) as error:
@@ -71,5 +85,5 @@ def main() -> None:
     except MemoryError:
         print_error("this machine ran out of memory; try fewer GPUs or flows")
         sys.exit(1)
-    except KeyboardInterrupt:
-        sys.exit(130)
+    finally:
+        sys.stdout.flush()

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from softmrc.cli.lab import DEFAULT_LAB, LabName
-from softmrc.cli.output import JsonFlag, SetFlags, console, print_message, print_warnings
+from softmrc.cli.output import ForceFlag, JsonFlag, SetFlags, console, print_message, print_warnings
 from softmrc.cli.progress import progress_bar
 from softmrc.errors import InputError
 from softmrc.units import MICROSECOND, format_time, parse_time
@@ -44,6 +44,7 @@ def map_fabric(
     assignments: SetFlags = None,
     name: LabName = DEFAULT_LAB,
     json: JsonFlag = False,
+    force: ForceFlag = False,
 ) -> None:
     """Find faulty links, switches and planes with source-routed probes."""
     if scenario is None and (at or duration or assignments):
@@ -51,7 +52,7 @@ def map_fabric(
     if scenario is not None and watch:
         raise InputError("--watch is for the running lab; leave out the scenario")
     if denylist_out is not None:
-        _check_output(denylist_out)
+        _check_output(denylist_out, force)
     if scenario is not None:
         found, where = _map_scenario(scenario, assignments or (), probes, at, duration)
     else:
@@ -65,10 +66,12 @@ def map_fabric(
                 print_message(f"Watching the {len(lab.wiring.links):,} links {where}; Ctrl-C ends it", "dim")
                 _watch(lambda: survey(lab.wiring.topology, prober, probes), denylist_out, json)
             found = survey(lab.wiring.topology, prober, probes)
-    _print(found, where, json)
-    if denylist_out is not None:
-        _write(denylist_out, found.suspects)
-        print_message(f"Wrote the denylist {denylist_out}")
+    try:
+        _print(found, where, json)
+    finally:  # even if the reader of a pipe has gone
+        if denylist_out is not None:
+            _write(denylist_out, found.suspects)
+            print_message(f"Wrote the denylist {denylist_out}")
 
 
 def _map_scenario(
@@ -137,17 +140,20 @@ def _print(found: "Survey", where: str, json: bool) -> None:
         print_survey(console(), found, where)
 
 
-def _check_output(path: Path) -> None:
+def _check_output(path: Path, force: bool) -> None:
     """Before the work. An earlier denylist is replaced, but a slip of the hand must not cost a scenario."""
-    from softmrc.fabric.denylist import load_denylist
+    from softmrc.fabric.denylist import is_as_written, load_denylist
 
     if (path.exists() and not path.is_file()) or not os.access(path.parent, os.W_OK):
         raise InputError(f"--denylist-out: cannot write {path}; name a file, in a directory that exists")
+    if force or not path.exists() or is_as_written(path):
+        return
+    advice = "choose another name, or give --force"
     try:
-        if path.exists():
-            load_denylist(path)
+        load_denylist(path)
     except InputError:
-        raise InputError(f"--denylist-out would overwrite {path}, which is no denylist; choose another name") from None
+        raise InputError(f"--denylist-out would overwrite {path}, which is no denylist; {advice}") from None
+    raise InputError(f"--denylist-out would overwrite {path}, which has lines of your own; {advice}")
 
 
 def _write(path: Path, suspects: Sequence["Suspect"]) -> None:

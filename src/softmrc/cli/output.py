@@ -1,5 +1,8 @@
 """Results go to standard output; progress and messages to standard error."""
 
+import json
+import re
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +14,9 @@ if TYPE_CHECKING:
 _LONGEST_ERROR = 2000
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
+ForceFlag = Annotated[
+    bool, typer.Option("--force", help="Replace even files that you wrote or changed, where the output goes.")
+]
 SetFlags = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change a key, like transport.routing=ecmp. Repeatable."),
@@ -25,6 +31,13 @@ def console(stderr: bool = False) -> "Console":
             super().print(*objects, **{"crop": False, **options})
 
     return Uncropped(stderr=stderr, highlight=False, markup=False, emoji=False)
+
+
+def print_json(document: str) -> None:
+    """Unless the output is in UTF-8, as JSON must be, it is kept to ASCII."""
+    if sys.stdout.encoding != "utf-8":
+        document = re.sub(r"[^\x00-\x7f]+", lambda text: json.dumps(text[0])[1:-1], document)
+    print(document)
 
 
 def print_message(text: str, style: str = "") -> None:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from softmrc.cli.output import JsonFlag, console, print_message, print_warnings
+from softmrc.cli.output import ForceFlag, JsonFlag, console, print_message, print_warnings
 from softmrc.errors import InputError
 
 
@@ -60,6 +60,7 @@ def plan(
     json: JsonFlag = False,
     export: Annotated[list[Export] | None, _text("KIND", f"{', '.join(Export)}. Repeatable.")] = None,
     out: Annotated[Path | None, _text("DIR", "Where the exports go.")] = None,
+    force: ForceFlag = False,
     block: Annotated[str | None, _text("PREFIX", "The uSID block. Default: fcbb:bb00::/32.")] = None,
     ports: Annotated[str | None, _text("PATTERN", "Switches' port names, like swp{cage+1}s{part}.")] = None,
     nic_ports: Annotated[str | None, _text("PATTERN", "NICs' port names. Default: eth{port+1}.")] = None,
@@ -94,7 +95,9 @@ def plan(
             f"where {shared.switches:,} would do under FRR or Linux"
         )
     # Written first, so that a reader who stops early, like `head`, does not stop the export.
-    written = [] if out is None else plan_exports.export(outcome, kinds, out, block, ports, nic_ports, trim_queue)
+    written = (
+        [] if out is None else plan_exports.export(outcome, kinds, out, block, ports, nic_ports, trim_queue, force)
+    )
     if json:
         print(jsonlib.dumps(outcome.summary(), indent=2))
     else:

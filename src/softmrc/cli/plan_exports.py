@@ -8,17 +8,19 @@ from typing import Any
 import tomli_w
 
 from softmrc.cli.plan_request import Outcome
-from softmrc.cli.progress import progress_bar
+from softmrc.cli.progress import progress_bar, tidying_on_sigterm
 from softmrc.errors import InputError
 from softmrc.fabric.addressing import DEFAULT_BLOCK, Addressing, parse_block
 from softmrc.fabric.export import directory, sonic
 from softmrc.fabric.export.port_names import PortNames
 from softmrc.fabric.export.scenario import fabric_of
 from softmrc.fabric.export.settings import Configurer, Queues
-from softmrc.fabric.export.wiring import Cable, Wiring
+from softmrc.fabric.export.wiring import Wiring
 from softmrc.fabric.hardware import TRIMS, Trim
 from softmrc.fabric.table import Fabric
-from softmrc.files import make_directory, opens_with, write_text
+from softmrc.files import write_text
+from softmrc.outputs.destination import Destination, Draft
+from softmrc.report.words import counted
 from softmrc.sim.mrc.design import MrcDesign
 from softmrc.sim.scenario import Scenario
 from softmrc.sim.transport_table import Transport
@@ -26,7 +28,7 @@ from softmrc.wire.dscp import DEFAULT_DSCPS
 
 _LINUX_PORTS = "eth{port+1}"
 _SONIC_PORTS = "Ethernet{lane}"
-_SCENARIO_HEADING = "# Written by mrc plan, which would replace it. Remove this line to make it your own.\n"
+_SCENARIO_HEADING = "# Written by mrc plan.\n"
 
 
 def export(
@@ -37,6 +39,7 @@ def export(
     ports: str | None,
     nic_ports: str | None,
     trim_queue: int | None = None,
+    force: bool = False,
 ) -> list[str]:
     """Returns a sentence about each."""
     plan = outcome.plan
@@ -50,23 +53,25 @@ def export(
     nic_names = PortNames(_LINUX_PORTS if nic_ports is None else nic_ports, "--nic-ports")
     wiring = cache(lambda: Wiring(plan, names, nic_names))
 
-    steps = []
+    files: dict[str, Callable[[Path], None]] = {}
+    folders = []
     for kind in kinds:
         if kind == "scenario":
-            write = partial(write_text, text=_scenario_text(outcome))
-            steps.append(_file_step(out / "scenario.toml", _SCENARIO_HEADING, write))
+            files["scenario.toml"] = partial(write_text, text=_scenario_text(outcome))
         elif kind == "cabling":
-            write = partial(directory.write_cabling, wiring=wiring())
-            steps.append(_file_step(out / "cabling.csv", ",".join(Cable._fields), write))
+            files["cabling.csv"] = partial(directory.write_cabling, wiring=wiring())
         else:
             fabric = _fabric(outcome)
             scheme = Addressing(fabric.topology(), prefix)
             trim = TRIMS[plan.switch.name]
             trim = trim._replace(queue=trim_queue or trim.queue)
             configurer = Configurer(wiring(), scheme, queues_of(fabric, outcome.scenario, trim))
-            steps.append(partial(_write_folder, directory.folder(out, kind, configurer)))
-    make_directory(out)
-    return [step() for step in steps]
+            folders.append(directory.folder(kind, configurer))
+    _write(Destination(out, force, kinds=kinds), files, folders)
+    return [
+        *(f"Wrote {out / name}" for name in files),
+        *(f"Wrote {counted(len(folder.names), 'file')} to {out / folder.kind}" for folder in folders),
+    ]
 
 
 def caveats(outcome: Outcome, kinds: list[str], trim_queue: int | None) -> list[str]:
@@ -122,18 +127,21 @@ def _scenario_text(outcome: Outcome) -> str:
     return _SCENARIO_HEADING + tomli_w.dumps(table) + job
 
 
-def _file_step(path: Path, our_opening: str, write: Callable[[Path], None]) -> Callable[[], str]:
-    if path.exists() and not opens_with(path, our_opening):
-        raise InputError(f"--out would overwrite your own {path}; choose another directory")
+def _write(destination: Destination, files: dict[str, Callable[[Path], None]], folders: list[directory.Folder]) -> None:
+    """All of them together, so that no switch of another design is left among these."""
 
-    def step() -> str:
-        write(path)
-        return f"Wrote {path}"
+    def write(draft: Draft) -> None:
+        for name, write_file in files.items():
+            write_file(draft.path / name)
+        for folder in folders:
+            _write_folder(folder, draft.path)
 
-    return step
+    with tidying_on_sigterm(), destination.made():
+        destination.check([*files, *(f"{folder.kind}/{name}" for folder in folders for name in folder.names)])
+        destination.replace(write)
 
 
-def _write_folder(folder: directory.Folder) -> str:
-    with progress_bar(folder.path.name) as update:
-        folder.write(lambda done: update(done, folder.total, lambda: f"{done:,} of {folder.total:,} files"))
-    return f"Wrote {folder.total:,} file{'s' * (folder.total > 1)} to {folder.path}"
+def _write_folder(folder: directory.Folder, path: Path) -> None:
+    total = len(folder.names)
+    with progress_bar(folder.kind) as update:
+        folder.write(path, lambda done: update(done, total, lambda: f"{done:,} of {total:,} files"))

@@ -51,6 +51,16 @@ def progress_bar(label: str) -> Iterator[Update]:
 
 
 @contextmanager
+def tidying_on_sigterm() -> Iterator[None]:
+    """It acts as Ctrl-C does, so that what is half made is removed."""
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+@contextmanager
 def stopping_gently(stop: Callable[[], None], has_begun: Callable[[], bool] = lambda: True) -> Iterator[None]:
     """Ctrl-C, or a scheduler's SIGTERM, calls `stop`.
 

@@ -3,8 +3,8 @@
 import atexit
 import gc
 import sys
-from collections.abc import Callable
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -20,7 +20,7 @@ from softmrc.units import MICROSECOND, rounded_time
 if TYPE_CHECKING:
     from softmrc.sim.run import Run
     from softmrc.sim.scenario import Scenario
-    from softmrc.sim.watch import Inspection
+    from softmrc.sim.watch import Inspection, Watch
 
 WorkersOption = Annotated[
     int | None, typer.Option(metavar="N", min=1, max=1024, help="Share a run among N processes. Needs MPI.")
@@ -38,16 +38,45 @@ class Runner:
         self._team = mpi.MpiTeam() if mpi.was_launched() else None
         self._processes = self._team.size if self._team else workers or 1
         self._has_run = False
+        self._watch: Watch | None = None
+        self._is_stoppable = False
+        self.was_stopped = False
         self.speaks = self._team is None or self._team.rank == 0
         if self.speaks and workers not in (None, self._processes):
             print_warnings([f"--workers is ignored: the run uses the {self._processes} ranks that it was given"])
 
     def prepared(self, prepare: Callable[[], _Prepared]) -> _Prepared:
-        """Bad input on any rank stops them all."""
+        """Bad input on any rank stops them all, and none goes on before all have done."""
         if self._team is None:
             return prepare()
         with self._team.failing_together():
             return prepare()
+
+    @contextmanager
+    def stoppable(self) -> Iterator[None]:
+        """Meanwhile Ctrl-C stops a simulation, but lets anything else end, such as the writing of its result."""
+        if self._is_stoppable:
+            yield
+            return
+
+        def stop() -> None:
+            self.was_stopped = True
+            if self._watch is not None:
+                self._watch.stop()
+
+        self._is_stoppable = True
+        try:
+            with stopping_gently(stop, lambda: self._watch is None or self._watch.has_begun):
+                yield
+        finally:
+            self._is_stoppable = False
+
+    def should_stop(self) -> bool:
+        """Every rank asks, and gets the same answer."""
+        if self._team is not None and any(self._team.share(self.was_stopped)):
+            self.was_stopped = True
+            return True
+        return self._team is None and self.was_stopped
 
     def run(
         self,
@@ -87,6 +116,12 @@ class Runner:
             watch = Watch(
                 show if self.speaks else None, traces, understood=understood if self.speaks else None, capture=capture
             )
-            # What a user's class prints must not get into --json.
-            with stopping_gently(watch.stop, lambda: watch.has_begun), redirect_stdout(sys.stderr):
-                return run_in_full(scenario, watch, run_once)
+            self._watch = watch
+            if self.was_stopped:
+                watch.stop()
+            try:
+                # What a user's class prints must not get into --json.
+                with self.stoppable(), redirect_stdout(sys.stderr):
+                    return run_in_full(scenario, watch, run_once)
+            finally:
+                self._watch = None

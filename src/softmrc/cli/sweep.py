@@ -3,19 +3,21 @@
 import json as jsonlib
 import os
 import sys
-from contextlib import closing, redirect_stdout
+from contextlib import ExitStack, closing, nullcontext, redirect_stdout
+from functools import partial
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from softmrc.cli.output import JsonFlag, SetFlags, console, print_error, print_message, print_warnings
-from softmrc.cli.progress import progress_bar, stopping_gently
-from softmrc.files import make_directory
+from softmrc.cli.keeping import keep_and_show
+from softmrc.cli.output import ForceFlag, JsonFlag, SetFlags, console, print_error, print_message, print_warnings
+from softmrc.cli.progress import progress_bar, stopping_gently, tidying_on_sigterm
 from softmrc.sim import mpi
 
 if TYPE_CHECKING:
+    from softmrc.outputs.destination import Destination
     from softmrc.sweep.pool import Pool
     from softmrc.sweep.run import Sweep
 
@@ -35,31 +37,45 @@ def sweep(
         int | None, typer.Option(metavar="N", min=1, help="Runs at a time. The default is one for each core.")
     ] = None,
     json: JsonFlag = False,
+    force: ForceFlag = False,
 ) -> None:
     """Simulate every combination of some keys' values. Run again, it does only what is missing."""
     from softmrc.sweep.pool import LocalPool
     from softmrc.sweep.ranks import RankPool, assist
 
     stopped = Event()
-    if mpi.was_launched():
-        team = mpi.MpiTeam()
-        if workers is not None and team.rank == 0:
-            print_warnings([f"--workers is ignored: each of the {team.size} ranks does one run at a time"])
-        with team.failing_together():
-            work = _prepare(scenario, assignments or [], vary, out) if team.rank == 0 else None
-        with stopping_gently(stopped.set), team.failing_together():
-            if work is None:
+    team = mpi.MpiTeam() if mpi.was_launched() else None
+    leads = team is None or team.rank == 0
+    together = nullcontext if team is None else team.failing_together
+    if team is not None and leads and workers is not None:
+        print_warnings([f"--workers is ignored: each of the {team.size} ranks does one run at a time"])
+
+    def keep() -> None:
+        from softmrc.report.sweep import write
+
+        with together():
+            if work is not None and destination is not None:
+                is_cut_short = any(result is None and error is None for _, result, error in work)
+                destination.keep(partial(write, sweep=work, title=scenario.name), is_cut_short)
+
+    with tidying_on_sigterm(), ExitStack() as stack:
+        with together():
+            work, destination = (
+                _prepare(scenario, assignments or [], vary, out, force, stack) if leads else (None, None)
+            )
+        stack.enter_context(stopping_gently(stopped.set))
+        with together():
+            if work is not None:
+                _complete(work, LocalPool(workers or _cores()) if team is None else RankPool(team), stopped)
+            elif team is not None:
                 assist(team)
-            else:
-                _complete(work, RankPool(team), stopped)
-    else:
-        work = _prepare(scenario, assignments or [], vary, out)
-        with stopping_gently(stopped.set):
-            _complete(work, LocalPool(workers or _cores()), stopped)
+        keep_and_show(
+            keep, lambda: None if work is None else _print(work, json), destination, "with sweep.csv beside it"
+        )
     if work is not None:
-        _report(work, scenario.name, json)
-        if stopped.is_set() and work.missing():
-            print_message("Interrupted. The same command goes on from here")
+        if stopped.is_set():
+            if work.missing():
+                print_message("Interrupted. The same command goes on from here")
             raise typer.Exit(130)
         raise typer.Exit(0 if all(result and result.finished for _, result, _ in work) else 1)
 
@@ -68,21 +84,28 @@ def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _prepare(scenario: Path, assignments: list[str], vary: list[str], out: Path) -> "Sweep":
+def _prepare(
+    scenario: Path, assignments: list[str], vary: list[str], out: Path, force: bool, stack: ExitStack
+) -> "tuple[Sweep, Destination]":
+    from softmrc.outputs.destination import Destination
+    from softmrc.report.sweep import NAMES
     from softmrc.sim.overrides import parse_assignments
     from softmrc.sweep.plan import parse_variations, plan
     from softmrc.sweep.run import Sweep
 
     varied = parse_variations(vary)
     with redirect_stdout(sys.stderr):  # a user's module may print as it loads
-        work = Sweep(out, varied, plan(scenario, parse_assignments(assignments), varied))
-    make_directory(out)
+        work = Sweep(out, varied, plan(scenario, parse_assignments(assignments), varied), force)
+    destination = Destination(out, force, [scenario, *work.inputs()])
+    stack.enter_context(destination.made())
     work.recall()
+    destination.check(NAMES)
+    work.check()
     if invalid := [point.error for point in work.points if point.error]:
         print_message(f"{len(invalid):,} of the {len(work.points):,} runs cannot start: {invalid[0]}", "yellow")
     if work.results:
         print_message(f"{len(work.results):,} done already in {out}, and {len(work.missing()):,} to do", "dim")
-    return work
+    return work, destination
 
 
 def _complete(work: "Sweep", pool: "Pool", stopped: Event) -> None:
@@ -92,12 +115,11 @@ def _complete(work: "Sweep", pool: "Pool", stopped: Event) -> None:
         )
 
 
-def _report(work: "Sweep", title: str, json: bool) -> None:
+def _print(work: "Sweep", json: bool) -> None:
     from softmrc.report import nccl
     from softmrc.report import sweep as report
     from softmrc.report.text import table
 
-    report.write(work, title)
     if json:
         print(jsonlib.dumps(report.items(work), indent=2, default=str))
     elif tables := nccl.tables(work):
@@ -117,4 +139,3 @@ def _report(work: "Sweep", title: str, json: bool) -> None:
         print_error(line)
     if len(problems) > _MOST_PROBLEMS:
         print_error(f"and {len(problems) - _MOST_PROBLEMS:,} more, which the table lists")
-    print_message(f"Wrote {work.directory / 'report.html'} and {work.directory / 'sweep.csv'}")

@@ -8,10 +8,12 @@ from pathlib import Path
 from softmrc.errors import InputError, NewerFormatError
 from softmrc.fabric.targets import Target
 from softmrc.fabric.topology import Device, Link, Topology
-from softmrc.files import statements, write_text
+from softmrc.files import lines, statements, write_text
 
 FORMAT = 1
 _MOST_ENTRIES = 250_000
+_HEADING = "# Senders keep off these links, switches and planes. Write one on each line, as a fault's target."
+_WRITTEN_LINE = re.compile(rf"|{re.escape(_HEADING)}|format = {FORMAT}|\S+ +# loses [\d.]+%")
 _FORMAT_LINE = re.compile(r"format *[=:]? *(\d{1,9})", re.IGNORECASE)
 
 
@@ -69,9 +71,13 @@ def _parse(name: str, topology: Topology | None, at: str) -> Target:
 def write_denylist(path: Path, reasons: Mapping[Target, str]) -> None:
     """Each reason becomes the comment beside its target."""
     width = max((len(str(target)) for target in reasons), default=0)
-    lines = [
-        "# Senders keep off these links, switches and planes. Write one on each line, as a fault's target.",
-        f"format = {FORMAT}",
-        *(f"{target!s:<{width}}  # {reason}" for target, reason in reasons.items()),
-    ]
-    write_text(path, "\n".join(lines) + "\n")
+    entries = (f"{target!s:<{width}}  # {reason}" for target, reason in reasons.items())
+    write_text(path, "\n".join([_HEADING, f"format = {FORMAT}", *entries]) + "\n")
+
+
+def is_as_written(path: Path) -> bool:
+    """Whether it has only such lines as `mrc map` writes."""
+    try:
+        return all(map(_WRITTEN_LINE.fullmatch, lines(path)))
+    except InputError:
+        return False

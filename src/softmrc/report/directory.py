@@ -1,18 +1,22 @@
-"""The files that --out writes."""
+"""The files that --out writes for a run."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from softmrc.errors import InputError
-from softmrc.files import make_directory, write_text
+from softmrc.files import write_text
+from softmrc.outputs.destination import Draft
 from softmrc.report import html
 from softmrc.report.fct import write_fct
 from softmrc.report.tables import write_csv
+from softmrc.sim.file_jobs import FileJob, PoissonJob
 from softmrc.sim.measures import goodput_gbps, microseconds
 from softmrc.sim.run import Run
-from softmrc.sim.saving import refuse_to_overwrite, save_scenario
+from softmrc.sim.saving import Inputs
+from softmrc.sim.scenario import Scenario
 from softmrc.sim.timeline import Timeline
 
+REPORT = "report.html"
+_DATA = ("scenario.toml", "result.json", "flows.csv", "timeline.csv")
 _FLOW_COLUMNS = (
     *("job", "src", "dst", "size", "delivered", "start_us", "end_us"),
     *("fct_us", "goodput_gbps", "paths_used", "status"),
@@ -29,26 +33,28 @@ _TIMELINE_COLUMNS = (
 )
 
 
-def prepare(directory: Path) -> None:
-    """Find out before the run, and not after it, that the results could not be kept."""
-    make_directory(directory)
-    refuse_to_overwrite(directory)
-    if (directory / "fct.txt").exists() and not (directory / "scenario.toml").exists():
-        raise InputError(f"--out would overwrite your own {directory / 'fct.txt'}; choose another directory")
+class RunFiles:
+    """It is made before the scenario runs."""
 
+    def __init__(self, scenario: Scenario) -> None:
+        self.inputs = Inputs(scenario, (*_DATA, "fct.txt", REPORT))
+        self._reads_flows = any(isinstance(job, FileJob | PoissonJob) for job in scenario.jobs)
 
-def write(directory: Path, run: Run) -> None:
-    write_text(directory / "report.html", html.render(run, write_data(directory, run)))
+    def names(self, home: Path) -> list[str]:
+        """Those that `write_data` may write."""
+        return [*_DATA, *["fct.txt"] * self._reads_flows, *self.inputs.copies(home)]
 
+    def write(self, draft: Draft, run: Run) -> None:
+        write_text(draft.path / REPORT, html.render(run, self.write_data(draft, run)))
 
-def write_data(directory: Path, run: Run) -> str:
-    """All but the report. Returns the scenario's text."""
-    scenario_text = save_scenario(directory, run.scenario)
-    write_text(directory / "result.json", run.result.to_json() + "\n")
-    write_csv(directory / "flows.csv", _FLOW_COLUMNS, _flow_rows(run))
-    write_csv(directory / "timeline.csv", _TIMELINE_COLUMNS, _timeline_rows(run.timeline))
-    write_fct(directory / "fct.txt", run)
-    return scenario_text
+    def write_data(self, draft: Draft, run: Run) -> str:
+        """All but the report. Returns the scenario's text."""
+        scenario_text = self.inputs.save(draft, run.scenario)
+        write_text(draft.path / "result.json", run.result.to_json() + "\n")
+        write_csv(draft.path / "flows.csv", _FLOW_COLUMNS, _flow_rows(run))
+        write_csv(draft.path / "timeline.csv", _TIMELINE_COLUMNS, _timeline_rows(run.timeline))
+        write_fct(draft.path / "fct.txt", run)
+        return scenario_text
 
 
 def _flow_rows(run: Run) -> Iterator[Sequence[object]]:

@@ -17,7 +17,6 @@ _USUAL_PORT = 100
 def write_fct(path: Path, run: Run) -> None:
     """Of the jobs that have a Listing, in the order in which their flows ended."""
     if not run.listings:
-        path.unlink(missing_ok=True)  # an earlier run's
         return
     with written_whole(path) as file:
         file.writelines(line for _, line in sorted(_lines(run)))

@@ -18,8 +18,10 @@ def render(run: Run, scenario_text: str) -> str:
 
 
 def render_comparison(runs: Mapping[str, Run], notes: Mapping[str, Sequence[str]], texts: Mapping[str, str]) -> str:
+    """`notes` has every design, even one that has not run."""
     return render_page(
         "comparison.html",
+        not_run=[name for name in notes if name not in runs],
         table=comparison.table(runs),
         footnotes=comparison.footnotes(runs),
         bars=comparison.time_bars(runs),

@@ -7,6 +7,7 @@ from statistics import median
 from typing import Any
 
 from softmrc.files import write_text
+from softmrc.outputs.destination import Draft
 from softmrc.report import html, sweep_charts, words
 from softmrc.report.tables import write_csv
 from softmrc.sim.result import JobResult, Result
@@ -14,6 +15,7 @@ from softmrc.sweep.measures import MEASURES
 from softmrc.sweep.plan import Point, label
 from softmrc.sweep.run import FORMAT, Sweep
 
+NAMES = ("sweep.json", "sweep.csv", "report.html")
 _SUMMARY = [measure for measure in MEASURES if measure.column in ("time_us", "fct_p99_us", "packets_retransmitted")]
 
 
@@ -24,10 +26,10 @@ def items(sweep: Sweep) -> list[dict[str, Any]]:
     ]
 
 
-def write(sweep: Sweep, title: str) -> None:
+def write(draft: Draft, sweep: Sweep, title: str) -> None:
     runs = [{"set": point.values, "run": result and point.name, "error": error} for point, result, error in sweep]
     index = {"format": FORMAT, "vary": sweep.varied, "runs": runs}
-    write_text(sweep.directory / "sweep.json", json.dumps(index, indent=2, default=str) + "\n")
+    write_text(draft.path / "sweep.json", json.dumps(index, indent=2, default=str) + "\n")
     columns = (
         *sweep.varied,
         "job",
@@ -38,7 +40,7 @@ def write(sweep: Sweep, title: str) -> None:
         "error",
         "warnings",
     )
-    write_csv(sweep.directory / "sweep.csv", columns, _rows(sweep))
+    write_csv(draft.path / "sweep.csv", columns, _rows(sweep))
     page = html.render_page(
         "sweep.html",
         title=title,
@@ -49,7 +51,7 @@ def write(sweep: Sweep, title: str) -> None:
         table=summary(sweep),
         sections=sweep_charts.sections(sweep),
     )
-    write_text(sweep.directory / "report.html", page)
+    write_text(draft.path / "report.html", page)
 
 
 def describe_outcome(sweep: Sweep) -> str:

@@ -1,5 +1,6 @@
 """Pieces of terminal output."""
 
+import sys
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -22,7 +23,9 @@ def printable(text: str) -> str:
 
 def plain(text: str, style: str = "") -> Text:
     """Text that may come from a user or a peer: no markup is read in it, and no control character passes."""
-    return Text(printable(text), style=style)
+    # What the terminal cannot encode is spelled out here, and not on its way out, so that tables stay in line.
+    encoding = sys.stdout.encoding or "utf-8"
+    return Text(printable(text).encode(encoding, "backslashreplace").decode(encoding), style=style)
 
 
 class _WholeTable(Table):

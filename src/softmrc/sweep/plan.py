@@ -23,6 +23,8 @@ from softmrc.version import VERSION
 
 MOST_RUNS = 100_000
 _NAME_LENGTH = 16
+# Keys that 0.1.0 lacks. One that is not set is no part of a run's name, so that stored runs keep theirs.
+_LATER_KEYS = {"file": ("tflops", "start_unit", "duration")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,6 +119,9 @@ def name_of(scenario: Scenario) -> str:
     """Files count by their content, so that an edit is noticed and a move is not."""
     table = scenario.model_dump()
     for job, keys in zip(scenario.jobs, table["jobs"], strict=True):
+        for key in _LATER_KEYS.get(job.pattern, ()):
+            if keys[key] is None:
+                del keys[key]
         keys |= {key: "".join(_fingerprint(str(path)) for path in paths) for key, paths in files_of(job).items()}
     for key in ("paths", "congestion"):
         source, colon, kind = table["transport"][key].rpartition(":")

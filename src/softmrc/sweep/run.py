@@ -3,20 +3,24 @@
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from softmrc.documents import load_json, refuse_newer
 from softmrc.errors import InputError, NewerFormatError
-from softmrc.files import make_directory, write_text
+from softmrc.files import write_text
+from softmrc.outputs.destination import Destination, Draft
+from softmrc.outputs.manifest import digest
 from softmrc.sim.result import Result
-from softmrc.sim.saving import save_scenario
+from softmrc.sim.saving import Inputs
 from softmrc.sim.scenario import Scenario
 from softmrc.sweep.plan import Point, name_of
 from softmrc.sweep.pool import Pool
 
 FORMAT = 1  # of sweep.json and sweep.csv
 _POLL_SECONDS = 0.1
+_RUN_FILES = ("scenario.toml", "result.json")
 
 
 @dataclass(slots=True)
@@ -26,6 +30,7 @@ class Sweep:
     directory: Path
     varied: dict[str, list[Any]]
     points: list[Point]
+    force: bool = False
     results: dict[str, Result] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
 
@@ -44,7 +49,7 @@ class Sweep:
             refuse_newer(document, FORMAT, f"{index}: ")
         for point in self.points:
             path = self._folder(point.name) / "result.json"
-            if point.error is None and path.exists():
+            if point.error is None and path.exists() and not _denylist_has_changed(point, path.parent):
                 try:
                     self.results[point.name] = Result.load(path)
                 except NewerFormatError:
@@ -55,6 +60,19 @@ class Sweep:
     def missing(self) -> list[Point]:
         wanted = {point.name: point for point in self.points if point.error is None}
         return [point for name, point in wanted.items() if name not in self.results]
+
+    def check(self) -> None:
+        """Refuses if a missing run would replace a file of the user's."""
+        for point in self.missing():
+            if point.scenario is not None and (folder := self._folder(point.name)).exists():
+                inputs = Inputs(point.scenario, _RUN_FILES)
+                # A damaged result will be set aside, so it is passed as a file that stays.
+                destination = Destination(folder, self.force, [*inputs.paths, folder / "result.json"])
+                destination.check(["scenario.toml", *inputs.copies(folder)])
+
+    def inputs(self) -> set[Path]:
+        scenarios = (point.scenario for point in self.points if point.scenario is not None)
+        return {path for scenario in scenarios for path in Inputs(scenario, ()).paths}
 
     def complete(self, pool: Pool, progress: Callable[[float, int], None], wants_to_stop: Callable[[], bool]) -> None:
         """`progress` hears how many runs' worth are done, of those that were missing."""
@@ -80,11 +98,33 @@ class Sweep:
             raise InputError(outcome)
         if name_of(scenario) != name:
             raise InputError("a file that it names changed during the sweep; run the sweep again")
-        folder = self._folder(name)
-        make_directory(folder)
-        save_scenario(folder, scenario)
-        write_text(folder / "result.json", outcome.to_json() + "\n")
+        folder, inputs = self._folder(name), Inputs(scenario, _RUN_FILES)
+
+        def write(draft: Draft) -> None:
+            inputs.save(draft, scenario)
+            write_text(draft.path / "result.json", outcome.to_json() + "\n")
+
+        _set_aside_if_damaged(folder / "result.json")
+        Destination(folder, self.force, inputs.paths).replace(write)
         self.results[name] = outcome
 
     def _folder(self, name: str) -> Path:
         return self.directory / "runs" / name
+
+
+def _denylist_has_changed(point: Point, folder: Path) -> bool:
+    """A run's name covers only its path."""
+    if point.scenario is None or point.scenario.transport.denylist is None:
+        return False
+    path = Path(point.scenario.transport.denylist)
+    return digest(path) != digest(folder / f"input-{path.name}")
+
+
+def _set_aside_if_damaged(path: Path) -> None:
+    """It may be an edit that went wrong."""
+    if path.is_file():
+        try:
+            Result.load(path)
+        except InputError:
+            names = (path.with_name(f"damaged-{number}.json") for number in count(1))
+            path.rename(next(name for name in names if not name.exists()))

@@ -1,67 +1,49 @@
-"""Writes exports to disk, a file at a time. Each takes its name only once it is whole."""
+"""The files of each export."""
 
-import re
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from softmrc.errors import InputError
 from softmrc.fabric.export import containerlab, frr, linux, sonic
 from softmrc.fabric.export.settings import Configurer, Settings
 from softmrc.fabric.export.wiring import Cable, Wiring
 from softmrc.fabric.hosts import Host, build_host, host_text
-from softmrc.files import reason, temporary_beside, written_whole
-
-File = tuple[str, Iterable[str]]  # its name and its lines
+from softmrc.files import written_whole
 
 _SWITCH_FORMATS = {"sonic": ("json", sonic.lines), "frr": ("conf", frr.lines), "linux": ("sh", linux.lines)}
-_OUR_FILES = re.compile(r"(gpu\d+|plane\d+-t\d-\d+|t\d-switch\d+)\.(json|conf|sh)|mrc\.clab\.yml")
 
 
 class Folder(NamedTuple):
-    """One format's files. They are made as they are written."""
+    """One format's files. Their lines are made as they are written."""
 
-    path: Path
-    total: int
-    files: Iterator[File]
+    kind: str
+    names: list[str]
+    contents: Iterator[Iterable[str]]
 
-    def write(self, progress: Callable[[int], None]) -> None:
-        """It replaces an earlier export, so that no switch of another design is left among these."""
-        new, old = temporary_beside(self.path), temporary_beside(self.path)
-        try:
-            new.mkdir()
-            for done, (name, lines) in enumerate(self.files):
-                with (new / name).open("x", encoding="utf-8", newline="") as file:
-                    file.writelines(f"{line}\n" for line in lines)
-                progress(done + 1)
-            _refuse_to_replace(self.path)
-            if self.path.exists():
-                self.path.rename(old)
-            new.rename(self.path)
-        except OSError as error:
-            raise InputError(f"cannot write {self.path}: {reason(error)}") from None
-        finally:
-            shutil.rmtree(new, ignore_errors=True)
-        shutil.rmtree(old, ignore_errors=True)
+    def write(self, directory: Path, progress: Callable[[int], None]) -> None:
+        (directory / self.kind).mkdir()
+        for done, (name, lines) in enumerate(zip(self.names, self.contents, strict=True), start=1):
+            with (directory / self.kind / name).open("x", encoding="utf-8", newline="") as file:
+                file.writelines(f"{line}\n" for line in lines)
+            progress(done)
 
 
-def folder(out: Path, kind: str, configurer: Configurer) -> Folder:
+def folder(kind: str, configurer: Configurer) -> Folder:
     """Raises InputError for all that can be known before a file is written."""
-    path, wiring = out / kind, configurer.wiring
-    _refuse_to_replace(path)
-    boxes, gpus = len(wiring.boxes), wiring.plan.clos.gpus
+    wiring = configurer.wiring
+    gpus = [f"gpu{gpu}" for gpu in range(wiring.plan.clos.gpus)]
     if kind in _SWITCH_FORMATS:
-        return Folder(path, boxes, _switch_files(configurer, *_SWITCH_FORMATS[kind]))
-    host_files = ((f"{host.name}.json", [host_text(host).rstrip()]) for host in _hosts(configurer))
+        return Folder(kind, *_switch_files(configurer, *_SWITCH_FORMATS[kind]))
+    host_names = [f"{gpu}.json" for gpu in gpus]
+    host_files = ([host_text(host).rstrip()] for host in _hosts(configurer))
     if kind == "hosts":
-        return Folder(path, gpus, host_files)
+        return Folder(kind, host_names, host_files)
     containerlab.check(wiring)
-    host_scripts = ((f"{host.name}.sh", linux.host_lines(host, configurer.scheme)) for host in _hosts(configurer))
-    switch_scripts = _switch_files(configurer, *_SWITCH_FORMATS["linux"])
-    topology = [("mrc.clab.yml", containerlab.lines(wiring))]
-    return Folder(path, 1 + boxes + 2 * gpus, chain(topology, switch_scripts, host_scripts, host_files))
+    host_scripts = (linux.host_lines(host, configurer.scheme) for host in _hosts(configurer))
+    switch_names, switch_scripts = _switch_files(configurer, *_SWITCH_FORMATS["linux"])
+    names = ["mrc.clab.yml", *switch_names, *(f"{gpu}.sh" for gpu in gpus), *host_names]
+    return Folder(kind, names, chain([containerlab.lines(wiring)], switch_scripts, host_scripts, host_files))
 
 
 def write_cabling(path: Path, wiring: Wiring) -> None:
@@ -70,22 +52,13 @@ def write_cabling(path: Path, wiring: Wiring) -> None:
         file.writelines(",".join(row) + "\n" for row in chain([Cable._fields], wiring.all_cables()))
 
 
-def _switch_files(configurer: Configurer, suffix: str, lines: Callable[[Settings], Iterable[str]]) -> Iterator[File]:
-    for box in configurer.wiring.boxes:
-        yield f"{box.name}.{suffix}", lines(configurer.settings(box))
+def _switch_files(
+    configurer: Configurer, suffix: str, lines: Callable[[Settings], Iterable[str]]
+) -> tuple[list[str], Iterator[Iterable[str]]]:
+    boxes = configurer.wiring.boxes
+    return [f"{box.name}.{suffix}" for box in boxes], (lines(configurer.settings(box)) for box in boxes)
 
 
 def _hosts(configurer: Configurer) -> Iterator[Host]:
     for gpu in range(configurer.wiring.plan.clos.gpus):
         yield build_host(configurer.scheme, gpu, configurer.wiring.nic_ports.__getitem__)
-
-
-def _refuse_to_replace(path: Path) -> None:
-    if path.is_symlink() or path.is_file():
-        raise InputError(f"--out would replace your own {path}; choose another directory")
-    try:
-        for entry in path.iterdir() if path.exists() else ():
-            if not (_OUR_FILES.fullmatch(entry.name) and entry.is_file()):
-                raise InputError(f"--out would remove your own {entry}; move it, or choose another directory")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {reason(error)}") from None

@@ -1,0 +1,52 @@
+"""The files that --out writes for a comparison: a report, and a folder for each design."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from softmrc.compare.rivals import Contender
+from softmrc.files import write_text
+from softmrc.outputs.destination import Destination, Draft
+from softmrc.report import html
+from softmrc.report.directory import REPORT, RunFiles
+from softmrc.sim.run import Run
+
+
+class ComparisonFiles:
+    """It is made before any design runs."""
+
+    def __init__(self, out: Path, force: bool, scenarios: Sequence[Path], designs: Sequence[Contender]) -> None:
+        self._notes = {design.name: design.notes for design in designs}
+        self._folders = {design.name: _folder(number, design.name) for number, design in enumerate(designs)}
+        self._files = {design.name: RunFiles(design.scenario) for design in designs}
+        self._texts: dict[str, str] = {}
+        self._kept = 0
+        inputs = {path for files in self._files.values() for path in files.inputs.paths}
+        self.destination = Destination(out, force, [*scenarios, *inputs])
+
+    def check(self) -> None:
+        names = [REPORT]
+        for design, folder in self._folders.items():
+            names += (f"{folder}/{name}" for name in self._files[design].names(self.destination.path / folder))
+        self.destination.check(names)
+
+    def changed_inputs(self) -> list[Path]:
+        return sorted({path for files in self._files.values() for path in files.inputs.changed()})
+
+    def keep(self, runs: Mapping[str, Run]) -> None:
+        """The designs that have run so far."""
+
+        def write(draft: Draft) -> None:
+            for design, run in runs.items():
+                if not self.destination.reuse(folder := self._folders[design], draft):
+                    self._texts[design] = self._files[design].write_data(draft.folder(folder), run)
+            write_text(draft.path / REPORT, html.render_comparison(runs, self._notes, self._texts))
+
+        if len(runs) > self._kept:
+            is_whole = len(runs) == len(self._files) and not any(run.result.interrupted for run in runs.values())
+            self.destination.keep(write, interrupted=not is_whole)
+            self._kept = len(runs)
+
+
+def _folder(number: int, name: str) -> str:
+    return f"{number + 1}-{re.sub(r'[^a-z0-9]+', '-', name.lower()).strip('-')[:60]}"
