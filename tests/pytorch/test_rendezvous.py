@@ -44,6 +44,49 @@ def test_one_store_serves_group_after_group_as_it_does_under_torchrun(rank):
 
 
 @needs_torch
+@on_ranks(3, joined=False)
+def test_a_restart_reads_nothing_that_an_attempt_which_failed_half_way_left_in_the_store(rank):
+    class Store(dist.Store):
+        """It fails at its nth write. And it holds one rank back until the others have had to wait for something."""
+
+        def __init__(self, attempt, writes):
+            super().__init__()
+            self.attempt, self.writes = attempt, writes
+
+        def set(self, key, value):
+            if (writes := self.writes) == 0:
+                raise InterruptedError
+            self.writes = writes - 1
+            shared.set(key, value)
+
+        def get(self, key):
+            return shared.get(key)
+
+        def check(self, keys):
+            rank.announce(f"{self.attempt} waits {rank.number}")
+            return shared.check(keys)
+
+        def wait(self, keys, timeout):
+            rank.announce(f"{self.attempt} waits {rank.number}")
+            shared.wait(keys, timeout)
+
+    shared = dist.FileStore(f"{rank.directory}/store")
+    for late in range(3):
+        # The last rank dies when the others have published their addresses.
+        store = Store("failed", 3 if rank.number == 2 else -1)
+        with pytest.raises((dist.DistNetworkError, InterruptedError)):
+            rank.join(store=store, timeout=0.5)
+        dist.distributed_c10d._world.group_count = 0  # as in a new process
+        rank.announce(f"{late} failed {rank.number}")
+        for other in range(3):
+            rank.await_announcement(f"{late} failed {other}")
+        for other in {0, 1, 2} - {late} if rank.number == late else ():
+            rank.await_announcement(f"{late} waits {other}")
+        with rank.joined(store=(store := Store(late, -1))):
+            planes_that_work()
+
+
+@needs_torch
 @on_ranks(2, joined=False)
 def test_a_subgroup_may_use_mrc_under_a_default_group_that_does_not(rank):
     with rank.joined("gloo"):

@@ -97,8 +97,15 @@ def test_ddp_with_buffers_sparse_gradients_unused_parameters_uneven_inputs_and_h
         train(model, rank, 4)
         return list(model.parameters())
 
+    def built_in(group, hook="FP16_COMPRESS"):
+        model = torch.nn.parallel.DistributedDataParallel(network(), process_group=group, bucket_cap_mb=0.1)
+        model._register_builtin_comm_hook(getattr(dist.BuiltinCommHookType, hook))
+        with model.join():
+            train(model, rank, 3 + rank.number)
+        return list(model.parameters())
+
     gloo = dist.new_group(backend="gloo")
-    for case in (mixed, uneven, compressed):
+    for case in (mixed, uneven, compressed, built_in, lambda group: built_in(group, "ALLREDUCE")):
         torch.testing.assert_close(case(dist.group.WORLD), case(gloo), rtol=0, atol=0)
 
 

@@ -1,5 +1,6 @@
 """Checks of what the program passed, which fail the call itself."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,19 +10,31 @@ from softmrc.torch.errors import ArgumentError
 from softmrc.torch.tensors import Parts, checked, describe
 
 
+def alike(given: Any) -> list[torch.Tensor]:
+    """PyTorch wraps an argument in a list, with an item for each of the process's devices. Its short forms do not."""
+    tensors = [given] if isinstance(given, torch.Tensor) else list(given)
+    if len({(tensor.dtype, tensor.shape) for tensor in tensors}) != 1:
+        raise ArgumentError("mrc: the call needs a tensor, or a list of tensors that have one dtype and shape")
+    return tensors
+
+
+def lists(given: Any) -> list[list[torch.Tensor]]:
+    """The same, for an argument that is itself a list."""
+    return [list(given)] if not len(given) or isinstance(given[0], torch.Tensor) else list(map(list, given))
+
+
 def only(given: Any) -> Any:
-    """PyTorch wraps an argument in a list, with an item for each of the process's devices."""
     if isinstance(given, torch.Tensor):
         return given
     if len(given) != 1:
-        raise ArgumentError(f"mrc: a call takes one tensor for each process, not {len(given)}")
+        raise ArgumentError(f"mrc: this call takes one tensor or list for each process, not {len(given)}")
     return given[0]
 
 
 def place_in(count: int, place: int) -> int:
-    if not 0 <= place < count:
+    if not 0 <= operator.index(place) < count:
         raise ArgumentError(f"mrc: the group's ranks are 0 to {count - 1}, and there is no {place}")
-    return place
+    return int(place)
 
 
 def listed(tensors: Sequence[torch.Tensor], count: int) -> Parts:

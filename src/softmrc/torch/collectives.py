@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import torch
 
 from softmrc.torch import tensors
-from softmrc.torch.errors import DisagreementError
+from softmrc.torch.errors import DisagreementError, OverlapError
 from softmrc.torch.operation import Algorithm, Operation
 from softmrc.torch.patterns import Call, Opening
 from softmrc.torch.reductions import Reduction
-from softmrc.torch.tensors import NOTHING, Parts, apart, copy, cut, describe, reading, writing
+from softmrc.torch.tensors import NOTHING, Parts, apart, copy, cut, describe, reading, unexpanded, writing
 
 
 async def barrier(operation: Operation) -> None:
@@ -20,8 +20,29 @@ async def in_turn(algorithms: Sequence[Algorithm], operation: Operation) -> None
     """The coalesced forms."""
     if len(algorithms) != 1:
         await Call(operation, f"{operation.name} of {len(algorithms)} tensors").open()
+    misfit = None
     for algorithm in algorithms:
-        await algorithm(operation)
+        try:
+            await algorithm(operation)
+        except OverlapError as error:  # the other ranks go on to the next
+            misfit = error
+    if misfit is not None:
+        raise misfit
+
+
+async def broadcast_list(several: Sequence[torch.Tensor], root: int, operation: Operation) -> None:
+    """The root's first tensor goes to all the tensors of every rank."""
+    await broadcast(several[0], root, operation)
+    _store(several[0], several[1:])
+
+
+async def all_reduce_list(several: Sequence[torch.Tensor], reduction: Reduction, operation: Operation) -> None:
+    """Each tensor of each rank is a term, and gets the result."""
+    total = several[0].clone(memory_format=torch.contiguous_format)
+    for tensor in several[1:]:
+        reduction.combine(reading(total), reading(total), reading(tensor))
+    await all_reduce(total, reduction, operation)
+    _store(total, several)
 
 
 async def broadcast(tensor: torch.Tensor, root: int, operation: Operation) -> None:
@@ -34,8 +55,11 @@ async def broadcast(tensor: torch.Tensor, root: int, operation: Operation) -> No
 
 
 async def all_reduce(tensor: torch.Tensor, reduction: Reduction, operation: Operation) -> None:
-    call = Call(operation, f"all_reduce of {describe(tensor)} by {reduction.name}")
-    with writing(tensor, keep=True) as data:
+    # A ring would round the repeats of an expanded tensor differently, so they are left out.
+    distinct = unexpanded(tensor)
+    expansion = f", expanded from {list(distinct.shape)}," * (distinct.numel() != tensor.numel())
+    call = Call(operation, f"all_reduce of {describe(tensor)}{expansion} by {reduction.name}")
+    with writing(distinct, keep=True) as data:
         if call.is_small(len(data)) or call.count == 1:
             await call.fold([reduction.prepare(data)] * call.count, reduction, data)
         else:
@@ -155,6 +179,12 @@ async def _broadcast(call: Call, data: memoryview, root: int) -> None:
         await call.exchange([data] * call.count, nothing)
     else:
         await call.exchange(nothing, _only(call, root, data))
+
+
+def _store(source: torch.Tensor, targets: Sequence[torch.Tensor]) -> None:
+    for target in targets:
+        with writing(target) as data:
+            copy(data, reading(source))
 
 
 def _only(call: Call, place: int, view: memoryview) -> list[memoryview]:

@@ -13,6 +13,10 @@ class DisagreementError(Exception):
     """The ranks asked for different things. Each of them sees it before any data is stored, so the group goes on."""
 
 
+class OverlapError(Exception):
+    """A result does not fit this rank's expanded tensor. All the data has moved by then, so the group goes on."""
+
+
 class PeerError(Exception):
     """A rank that is needed has gone. The message is the first cause, which every rank passes on unchanged."""
 

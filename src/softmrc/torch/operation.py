@@ -7,7 +7,7 @@ from struct import Struct
 from typing import TYPE_CHECKING
 
 from softmrc import verbs
-from softmrc.torch.errors import DisagreementError, PeerError
+from softmrc.torch.errors import DisagreementError, OverlapError, PeerError
 from softmrc.torch.link import Key, Kind
 from softmrc.torch.mailbox import Claim, Note
 from softmrc.torch.tasks import Routine, Signal, Task
@@ -110,7 +110,7 @@ class Operation:
         failure = None
         try:
             await self._algorithm(self)
-        except DisagreementError as error:
+        except (DisagreementError, OverlapError) as error:
             failure = str(error)
         self.team.pass_turn(self)
         # The process may end as soon as the work does, and then nobody would send a lost packet again.

@@ -1,20 +1,25 @@
 """The methods that torch.distributed calls. Each checks its arguments, and hands an algorithm to the worker."""
 
+import operator
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from datetime import timedelta
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
+from torch._C import _distributed_c10d as c10d
 
 from softmrc.torch import collectives, point_to_point
-from softmrc.torch.arguments import by_rows, evenly, listed, matching, only, place_in
+from softmrc.torch.arguments import alike, by_rows, evenly, listed, lists, matching, only, place_in
+from softmrc.torch.backend import BackendMrc
 from softmrc.torch.errors import ArgumentError
 from softmrc.torch.operation import Algorithm, Operation
+from softmrc.torch.overloads import overloaded
 from softmrc.torch.reductions import Reduction
 from softmrc.torch.rendezvous import Rendezvous
 from softmrc.torch.tensors import Parts, checked
@@ -25,16 +30,28 @@ NAME = "mrc"
 _GRACE = 2.0  # seconds, for sends and receives that nobody waited for
 
 
+def create(options: Any, _backend_options: object) -> "ProcessGroupMrc":
+    """What `init_process_group` and `new_group` call."""
+    ranks, world = list(options.global_ranks_in_group) or range(options.group_size), dist.group.WORLD
+    address = world._address if isinstance(world, ProcessGroupMrc) else None
+    return ProcessGroupMrc(options.store, ranks, options.group_rank, options.timeout, options.group_id, address)
+
+
 class ProcessGroupMrc(dist.ProcessGroup):
-    def __init__(self, options: Any, _backend_options: object = None) -> None:
-        super().__init__(options.group_rank, options.group_size)
-        self._place, self._count = options.group_rank, options.group_size
-        self._timeout: float = options.timeout.total_seconds()
-        self._store, self._name, self._description = options.store, options.group_id, ""
-        ranks = list(options.global_ranks_in_group) or range(self._count)
-        meeting = Rendezvous(options.store, ranks, self._place, self._timeout)
-        world = dist.group.WORLD
-        self._address: str = world._address if isinstance(world, ProcessGroupMrc) else meeting.own_address()
+    use_pg_for_symm_mem_rendezvous = False
+
+    def __init__(
+        self, store: Any, ranks: Sequence[int], place: int, timeout: timedelta, name: str, address: str | None
+    ) -> None:
+        super().__init__(place, len(ranks))
+        self._place, self._count, self._store = place, len(ranks), store
+        self._options = c10d.Backend.Options(NAME, timeout)
+        self._options.global_ranks_in_group, self._options.group_name = list(ranks), name
+        self._backend = BackendMrc(self, self._options)
+        self._description = ""
+        self._calls = self._splits = 0
+        meeting = Rendezvous(store, ranks, place, timeout.total_seconds())
+        self._address: str = address or meeting.own_address()
         with ExitStack() as undo:
             self._worker = Worker.hire(self._address)
             undo.callback(self._worker.release)
@@ -42,78 +59,108 @@ class ProcessGroupMrc(dist.ProcessGroup):
             self._worker.ask(partial(self._worker.adopt, self._team))
             self._closer = undo.pop_all()
 
-    def allreduce(self, tensors: list[Tensor], opts: Any = None) -> Work:
-        return self._collective("all_reduce", self._all_reduce(only(tensors), opts), [only(tensors)], opts)
+    @overloaded(c10d.AllreduceOptions, "op", "timeout")
+    def allreduce(self, tensors: Any, opts: Any) -> Work:
+        if len(tensors := alike(tensors)) == 1:
+            algorithm = self._all_reduce(tensors[0], opts)
+        else:
+            several = list(map(checked, tensors))
+            algorithm = partial(collectives.all_reduce_list, several, self._reduction(several[0], opts))
+        return self._submit("all_reduce", algorithm, tensors, tensors, opts.timeout)
 
-    def allreduce_coalesced(self, tensors: list[Tensor], opts: Any = None) -> Work:
-        return self._coalesced("all_reduce", [self._all_reduce(tensor, opts) for tensor in tensors], tensors, opts)
+    @overloaded(c10d.AllreduceCoalescedOptions, "op")
+    def allreduce_coalesced(self, tensors: list[Tensor], opts: Any) -> Work:
+        algorithms = [self._all_reduce(tensor, opts) for tensor in tensors]
+        return self._coalesced("all_reduce", algorithms, tensors, tensors, opts)
 
-    def broadcast(self, tensors: list[Tensor], opts: Any = None) -> Work:
-        algorithm = partial(collectives.broadcast, checked(only(tensors)), self._root(opts))
-        return self._collective("broadcast", algorithm, [only(tensors)], opts)
+    @overloaded(c10d.BroadcastOptions, "root", "timeout")
+    def broadcast(self, tensors: Any, opts: Any) -> Work:
+        several = list(map(checked, tensors := alike(tensors)))
+        if not 0 <= opts.rootTensor < len(several):
+            raise ArgumentError(f"mrc: rootTensor is {opts.rootTensor}, and the list has {len(several)}")
+        several.insert(0, several.pop(opts.rootTensor))
+        algorithm = partial(collectives.broadcast_list, several, self._root(opts))
+        return self._submit("broadcast", algorithm, tensors, tensors, opts.timeout)
 
-    def reduce(self, tensors: list[Tensor], opts: Any = None) -> Work:
-        tensor = checked(only(tensors))
-        algorithm = partial(collectives.reduce, tensor, self._root(opts), self._reduction(tensor, opts))
-        return self._collective("reduce", algorithm, [only(tensors)], opts)
+    @overloaded(c10d.ReduceOptions, "root", "op", "timeout")
+    def reduce(self, tensors: Any, opts: Any) -> Work:
+        tensor = only(tensors)
+        algorithm = partial(collectives.reduce, checked(tensor), self._root(opts), self._reduction(tensor, opts))
+        return self._submit("reduce", algorithm, [tensor], [tensor], opts.timeout)
 
-    def allgather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any = None) -> Work:
-        return self._collective("all_gather", self._all_gather(only(outputs), only(inputs)), only(outputs), opts)
+    @overloaded(c10d.AllgatherOptions, "timeout")
+    def allgather(self, outputs: Any, inputs: Any, opts: Any) -> Work:
+        """With several inputs, each list of outputs gets all of the first rank's, then the second's, and so on."""
+        outputs, inputs = lists(outputs), alike(inputs)
+        algorithms = [
+            self._all_gather(output[index :: len(inputs)], tensor)
+            for output in outputs
+            for index, tensor in enumerate(inputs)
+        ]
+        return self._coalesced("all_gather", algorithms, inputs, list(chain(*outputs)), opts)
 
-    def allgather_coalesced(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any = None) -> Work:
-        by_input = zip(zip(*outputs, strict=True), inputs, strict=True)
-        results = [tensor for of_rank in outputs for tensor in of_rank]
-        return self._coalesced("all_gather", [self._all_gather(*pair) for pair in by_input], results, opts)
+    @overloaded(c10d.AllgatherOptions)
+    def allgather_coalesced(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any) -> Work:
+        algorithms = [self._all_gather(*pair) for pair in zip(zip(*outputs, strict=True), inputs, strict=True)]
+        return self._coalesced("all_gather", algorithms, inputs, list(chain(*outputs)), opts)
 
-    def all_gather_single(self, output: Tensor, input: Tensor, opts: Any = None) -> Work:
-        return self.all_gather_single_coalesced([output], [input], opts)
+    @overloaded(c10d.AllgatherOptions)
+    def all_gather_single(self, outputs: Tensor, inputs: Tensor, opts: Any) -> Work:
+        return self.all_gather_single_coalesced([outputs], [inputs], opts)
 
-    def all_gather_single_coalesced(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Work:
+    @overloaded(c10d.AllgatherOptions)
+    def all_gather_single_coalesced(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any) -> Work:
         algorithms = [
             partial(collectives.all_gather, evenly(whole, part, self._count), checked(part))
             for whole, part in zip(outputs, inputs, strict=True)
         ]
-        return self._coalesced("all_gather", algorithms, outputs, opts)
+        return self._coalesced("all_gather", algorithms, inputs, outputs, opts)
 
-    def reduce_scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any = None) -> Work:
-        parts = listed(only(inputs), self._count)
-        tensor = matching(only(outputs), parts, [self._place])
+    @overloaded(c10d.ReduceScatterOptions, "op", "timeout")
+    def reduce_scatter(self, outputs: Any, inputs: Any, opts: Any) -> Work:
+        output, inputs = only(outputs), only(lists(inputs))
+        parts = listed(inputs, self._count)
+        tensor = matching(output, parts, [self._place])
         algorithm = partial(collectives.reduce_scatter, tensor, parts, self._reduction(tensor, opts))
-        return self._collective("reduce_scatter", algorithm, [only(outputs)], opts)
+        return self._submit("reduce_scatter", algorithm, inputs, [output], opts.timeout)
 
-    def reduce_scatter_single(self, output: Tensor, input: Tensor, opts: Any = None) -> Work:
-        return self.reduce_scatter_single_coalesced([output], [input], opts)
+    @overloaded(c10d.ReduceScatterOptions, "op")
+    def reduce_scatter_single(self, outputs: Tensor, inputs: Tensor, opts: Any) -> Work:
+        return self.reduce_scatter_single_coalesced([outputs], [inputs], opts)
 
-    def reduce_scatter_single_coalesced(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Work:
+    @overloaded(c10d.ReduceScatterOptions, "op")
+    def reduce_scatter_single_coalesced(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any) -> Work:
         algorithms = [
             partial(
                 collectives.reduce_scatter, checked(part), evenly(whole, part, self._count), self._reduction(part, opts)
             )
             for part, whole in zip(outputs, inputs, strict=True)
         ]
-        return self._coalesced("reduce_scatter", algorithms, outputs, opts)
+        return self._coalesced("reduce_scatter", algorithms, inputs, outputs, opts)
 
-    def gather(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any = None) -> Work:
-        root = self._root(opts)
-        parts = listed(only(outputs), self._count) if root == self._place else None
-        tensor = matching(only(inputs), parts, range(self._count)) if parts else checked(only(inputs))
-        algorithm = partial(collectives.gather, parts, tensor, root)
-        return self._collective("gather", algorithm, only(outputs) if parts else [], opts)
+    @overloaded(c10d.GatherOptions, "root", "timeout")
+    def gather(self, outputs: Any, inputs: Any, opts: Any) -> Work:
+        outputs, parts, tensor = self._at_root(outputs, only(inputs), opts)
+        algorithm = partial(collectives.gather, parts, tensor, opts.rootRank)
+        return self._submit("gather", algorithm, [tensor], outputs, opts.timeout)
 
-    def scatter(self, outputs: list[Tensor], inputs: list[list[Tensor]], opts: Any = None) -> Work:
-        root = self._root(opts)
-        parts = listed(only(inputs), self._count) if root == self._place else None
-        tensor = matching(only(outputs), parts, range(self._count)) if parts else checked(only(outputs))
-        return self._collective("scatter", partial(collectives.scatter, tensor, parts, root), [only(outputs)], opts)
+    @overloaded(c10d.ScatterOptions, "root", "timeout")
+    def scatter(self, outputs: Any, inputs: Any, opts: Any) -> Work:
+        inputs, parts, tensor = self._at_root(inputs, only(outputs), opts)
+        algorithm = partial(collectives.scatter, tensor, parts, opts.rootRank)
+        return self._submit("scatter", algorithm, inputs, [only(outputs)], opts.timeout)
 
-    def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any = None) -> Work:
-        return self._all_to_all(listed(outputs, self._count), listed(inputs, self._count), outputs, opts)
+    @overloaded(c10d.AllToAllOptions)
+    def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any) -> Work:
+        algorithm = _all_to_all(listed(outputs, self._count), listed(inputs, self._count))
+        return self._submit("all_to_all", algorithm, inputs, outputs, opts.timeout)
 
+    @overloaded(c10d.AllToAllOptions, "timeout")
     def all_to_all_single(
-        self, output: Tensor, input: Tensor, output_splits: list[int], input_splits: list[int], opts: Any = None
+        self, outputs: Tensor, inputs: Tensor, output_split_sizes: list[int], input_split_sizes: list[int], opts: Any
     ) -> Work:
-        parts = by_rows(output, output_splits, self._count), by_rows(input, input_splits, self._count)
-        return self._all_to_all(*parts, [output], opts)
+        parts = by_rows(outputs, output_split_sizes, self._count), by_rows(inputs, input_split_sizes, self._count)
+        return self._submit("all_to_all", _all_to_all(*parts), [inputs], [outputs], opts.timeout)
 
     # The names that libraries still call
     _allgather_base = all_gather_single
@@ -122,27 +169,64 @@ class ProcessGroupMrc(dist.ProcessGroup):
     reduce_scatter_tensor_coalesced = reduce_scatter_single_coalesced
     alltoall_base = all_to_all_single
 
-    def barrier(self, opts: Any = None) -> Work:
-        return self._collective("barrier", collectives.barrier, [], opts)
+    @overloaded(c10d.BarrierOptions, "timeout")
+    def barrier(self, opts: Any) -> Work:
+        return self._submit("barrier", collectives.barrier, [], [], opts.timeout)
 
     def monitored_barrier(self, timeout: timedelta | None = None, wait_all_ranks: bool = False) -> None:
         """Any barrier here names all the ranks that are late."""
-        self._submit("barrier", collectives.barrier, [], True, timeout).wait()
+        self.barrier(timeout).wait()
 
-    def send(self, tensors: list[Tensor], peer: int, tag: int = 0) -> Work:
-        algorithm = partial(point_to_point.send, checked(only(tensors)), place_in(self._count, peer), _tag(tag))
-        return self._submit("send", algorithm, tensors, False)
+    def send(self, tensors: list[Tensor], dstRank: int, tag: int = 0) -> Work:
+        algorithm = partial(point_to_point.send, checked(only(tensors)), place_in(self._count, dstRank), _tag(tag))
+        return self._submit("send", algorithm, tensors, tensors)
 
-    def recv(self, tensors: list[Tensor], peer: int | None, tag: int = 0) -> Work:
-        wanted = None if peer is None else place_in(self._count, peer)
+    def recv(self, tensors: list[Tensor], srcRank: int | None, tag: int = 0) -> Work:
+        wanted = None if srcRank is None else place_in(self._count, srcRank)
         algorithm = partial(point_to_point.receive, checked(only(tensors)), wanted, _tag(tag))
-        return self._submit("recv", algorithm, tensors, False)
+        return self._submit("recv", algorithm, tensors, tensors)
 
     def recv_anysource(self, tensors: list[Tensor], tag: int = 0) -> Work:
         return self.recv(tensors, None, tag)
 
+    def split_group(
+        self,
+        ranks: Sequence[int],
+        timeout: timedelta | None = None,
+        opts: Any = None,
+        group_name: str | None = None,
+        group_desc: str | None = None,
+        device_types: Any = None,
+    ) -> "ProcessGroupMrc | None":
+        places = sorted(place_in(self._count, rank) for rank in ranks)
+        if not places or len(set(places)) != len(places):
+            raise ArgumentError(f"mrc: a split needs one or more ranks, each of them once, not {places}")
+        self._splits += 1
+        if self._place not in places:
+            return None
+        name = group_name or f"{self.group_name}:split:{places}"
+        store, members = dist.PrefixStore(f"{name}/", self._store), [self._team.ranks[place] for place in places]
+        timeout = timeout or (opts or self._options)._timeout
+        group = ProcessGroupMrc(store, members, places.index(self._place), timeout, name, self._address)
+        group.setGroupDesc(group_desc or f"{self._description}:split:{self._splits - 1}")
+        return group
+
+    def merge_remote_group(
+        self,
+        store: Any,
+        size: int,
+        timeout: timedelta = dist.default_pg_timeout,
+        group_name: str | None = None,
+        group_desc: str | None = None,
+    ) -> "ProcessGroupMrc":
+        """The ranks are numbered in the order in which they reach the store."""
+        place = place_in(size, store.add("merged", 1) - 1)
+        group = ProcessGroupMrc(store, range(size), place, timeout, group_name or f"{self.group_name}:merge", None)
+        group.setGroupDesc(group_desc or f"{self._description}:merge")
+        return group
+
     def set_timeout(self, timeout: timedelta) -> None:
-        self._timeout = timeout.total_seconds()
+        self._options._timeout = timeout
 
     def shutdown(self) -> None:
         self._close(partial(self._team.leave, _GRACE, await_collectives=True))
@@ -155,10 +239,10 @@ class ProcessGroupMrc(dist.ProcessGroup):
         return NAME
 
     def getGroupName(self) -> str:
-        return str(self._name)
+        return str(self._options.group_name)
 
     def setGroupName(self, name: str) -> None:
-        self._name = name
+        self._options.group_name = name
 
     def getGroupDesc(self) -> str:
         return self._description
@@ -173,6 +257,23 @@ class ProcessGroupMrc(dist.ProcessGroup):
     def _device_types(self) -> list[torch.device]:
         return [torch.device("cpu")]
 
+    def _get_backend(self, device: torch.device) -> BackendMrc:
+        if torch.device(device).type != "cpu":
+            raise ArgumentError(f"mrc: the group has a backend only for the CPU, and none for '{device}'")
+        return self._backend
+
+    def _backend_id(self, backend_type: Any) -> int:
+        return id(self._backend)
+
+    def _has_hooks(self) -> bool:
+        return False
+
+    def _set_sequence_number_for_group(self) -> None:
+        """Every rank counts from zero, as under gloo."""
+
+    def _get_sequence_number_for_group(self) -> int:
+        return self._calls
+
     def _close(self, request: Callable[[], None]) -> None:
         if os.getpid() == self._worker.process:
             self._worker.ask(request)
@@ -180,11 +281,17 @@ class ProcessGroupMrc(dist.ProcessGroup):
             self._closer.close()
 
     def _root(self, opts: Any) -> int:
-        return place_in(self._count, getattr(opts, "rootRank", opts or 0))
+        return place_in(self._count, opts.rootRank)
+
+    def _at_root(self, given: Any, tensor: Tensor, opts: Any) -> tuple[list[Tensor], Parts | None, Tensor]:
+        """The list that only the root has, its parts, and the tensor that each of them must be like."""
+        if self._root(opts) != self._place:
+            return [], None, checked(tensor)
+        parts = listed(tensors := only(lists(given)), self._count)
+        return tensors, parts, matching(tensor, parts, range(self._count))
 
     def _reduction(self, tensor: Tensor, opts: Any) -> Reduction:
-        op = getattr(opts, "reduceOp", opts)
-        return Reduction(dist.ReduceOp.SUM if op is None else op, tensor.dtype, self._count)
+        return Reduction(opts.reduceOp, tensor.dtype, self._count)
 
     def _all_reduce(self, tensor: Tensor, opts: Any) -> Algorithm:
         tensor, reduction = checked(tensor, sparse_too=True), self._reduction(tensor, opts)
@@ -196,35 +303,40 @@ class ProcessGroupMrc(dist.ProcessGroup):
         parts = listed(outputs, self._count)
         return partial(collectives.all_gather, parts, matching(tensor, parts, [self._place]))
 
-    def _all_to_all(self, outputs: Parts, inputs: Parts, results: list[Tensor], opts: Any) -> Work:
-        if outputs.dtype != inputs.dtype:
-            raise ArgumentError(f"mrc: the input is of {inputs.dtype}, and the output of {outputs.dtype}")
-        return self._collective("all_to_all", partial(collectives.all_to_all, outputs, inputs), results, opts)
-
-    def _coalesced(self, name: str, algorithms: Sequence[Algorithm], results: list[Tensor], opts: Any) -> Work:
-        return self._collective(name, partial(collectives.in_turn, algorithms), results, opts)
-
-    def _collective(self, name: str, algorithm: Algorithm, results: list[Tensor], opts: Any) -> Work:
-        return self._submit(name, algorithm, results, True, getattr(opts, "timeout", None))
+    def _coalesced(
+        self, name: str, algorithms: Sequence[Algorithm], inputs: list[Tensor], results: list[Tensor], opts: Any
+    ) -> Work:
+        return self._submit(name, partial(collectives.in_turn, algorithms), inputs, results, opts.timeout)
 
     def _submit(
         self,
         name: str,
         algorithm: Algorithm,
+        inputs: list[Tensor],
         results: list[Tensor],
-        is_collective: bool,
         timeout: timedelta | None = None,
     ) -> Work:
-        """Options that have no timeout of their own hold a negative one."""
-        seconds = timeout.total_seconds() if timeout is not None and timeout > timedelta(0) else self._timeout
-        work = Work(name, list(results), patient=not is_collective)
-        self._worker.ask(
-            partial(self._team.submit, Operation(self._team, name, algorithm, work, seconds), is_collective)
-        )
+        """Options that have no timeout of their own hold a negative one. Sends and receives have no options."""
+        is_collective = timeout is not None
+        if timeout is None or timeout <= timedelta(0):
+            timeout = self._options._timeout
+        self._calls += 1
+        work = Work(name, inputs, list(results), patient=not is_collective)
+        if c10d._allow_inflight_collective_as_graph_input():  # `wait_tensor` then waits for it
+            for tensor in results:
+                c10d._register_work(tensor, work)
+        operation = Operation(self._team, name, algorithm, work, timeout.total_seconds())
+        self._worker.ask(partial(self._team.submit, operation, is_collective))
         return work
 
 
+def _all_to_all(outputs: Parts, inputs: Parts) -> Algorithm:
+    if outputs.dtype != inputs.dtype:
+        raise ArgumentError(f"mrc: the input is of {inputs.dtype}, and the output of {outputs.dtype}")
+    return partial(collectives.all_to_all, outputs, inputs)
+
+
 def _tag(tag: int) -> int:
-    if not -(1 << 63) <= tag < 1 << 63:
+    if not -(1 << 63) <= operator.index(tag) < 1 << 63:
         raise ArgumentError(f"mrc: a tag must fit in 64 bits, and {tag} does not")
     return int(tag)

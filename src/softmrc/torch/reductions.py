@@ -69,6 +69,8 @@ def _is_defined(name: str, dtype: torch.dtype) -> bool:
     try:
         sample = torch.zeros(1, dtype=dtype, device="cpu")
         _COMBINE[name](sample, sample)
+        if name == "AVG":
+            sample.div(1)
     except (KeyError, RuntimeError):
         return False
     return True

@@ -22,14 +22,17 @@ from softmrc.torch.team import Team
 from softmrc.torch.worker import Worker
 
 LOOPBACK = "127.0.0.1"
-_LONGEST_GIVE_UP = 86400
-_LEAST_GIVE_UP = 5
+_GIVE_UP = 86400  # seconds, the most that a QP allows. Operations have timeouts of their own, which can be changed.
+_LONGEST_SET_UP = 7 * 86400  # seconds; Linux's waits overflow at 24 days
+_POLL_EVERY = 0.01
 
 
 class Rendezvous:
     def __init__(self, store: Any, ranks: Sequence[int], place: int, timeout: float) -> None:
-        self._store, self._ranks, self._place, self._timeout = store, ranks, place, timeout
-        self._deadline = time.monotonic() + timeout
+        self._store, self._ranks, self._place, self._timeout = store, ranks, place, min(timeout, _LONGEST_SET_UP)
+        self._deadline = time.monotonic() + self._timeout
+        self._session = self._open_session() if place == 0 else self._join_session()
+        self._store = dist.PrefixStore(self._session, store)
 
     def own_address(self) -> str:
         """Loopback if all the members are on this host, and otherwise the address that reaches the store."""
@@ -53,18 +56,16 @@ class Rendezvous:
 
     def connect(self, worker: Worker, address: str) -> Team:
         """Each member calls those before it, and is called by those after."""
-        # A rank may hold the GIL, or be stopped, for as long as the program allows it to be late.
-        give_up = min(max(2 * self._timeout, _LEAST_GIVE_UP), _LONGEST_GIVE_UP)
-        attributes = verbs.QpAttributes(max_writes=1 << 20, max_receives=RECEIVES, give_up=give_up)
+        attributes = verbs.QpAttributes(max_writes=1 << 20, max_receives=RECEIVES, give_up=_GIVE_UP)
         links: dict[int, Link] = {}
         with ExitStack() as undo, verbs.Listener(f"[{address}]:0") as listener:
             pd = undo.enter_context(worker.device.create_pd())
             shared: dict[str, Any] = {"device": worker.device, "pd": pd, "cq": worker.cq, "attributes": attributes}
-            callers = {secrets.token_hex(16).encode(): peer for peer in range(self._place + 1, len(self._ranks))}
-            for ticket, peer in callers.items():
-                self._store.set(f"door/{self._place}/{peer}", f"{listener.address} {ticket.decode()}")
-            for peer, door in enumerate(self._take_doors()):
-                where, ticket = door.split()
+            callers = {f"{self._session} {peer}".encode(): peer for peer in range(self._place + 1, len(self._ranks))}
+            ticket = f"{self._session} {self._place}".encode()
+            self._store.set(f"listener/{self._place}", listener.address)
+            # All are read first, as the store may end with the first member to be connected.
+            for peer, where in enumerate(self._read("listener/{}", range(self._place))):
                 inbox = bytearray(INBOX)
                 try:
                     made = verbs.connect(where.decode(), timeout=self._left(), expose=inbox, info=ticket, **shared)
@@ -87,14 +88,30 @@ class Rendezvous:
             undo.pop_all()
         return Team(self._ranks, self._place, links, pd, worker.ready)
 
-    def _take_doors(self) -> list[bytes]:
-        """A store may serve a later group of the same name, and may end with the first member to be connected."""
-        pattern = f"door/{{}}/{self._place}"
-        doors = self._read(pattern, range(self._place))
-        for peer in range(self._place):
-            with suppress(RuntimeError):  # not every store can
-                self._store.delete_key(pattern.format(peer))
-        return doors
+    def _open_session(self) -> str:
+        """A prefix for this attempt's keys. The store may hold any of an earlier attempt's, as after torchrun restarts.
+
+        Each member posts a new nonce, and the first rank answers under that nonce, so no answer can be an old one.
+        """
+        session, store = secrets.token_hex(16), self._store
+        answered: set[bytes] = set()
+        absent = list(range(1, len(self._ranks)))
+        while absent := [place for place in absent if not store.check([f"{session}/joined/{place}"])]:
+            if time.monotonic() > self._deadline:
+                raise self._absence(absent)
+            for nonce in {store.get(key) for place in absent if store.check([key := f"nonce/{place}"])} - answered:
+                store.set(f"session/{nonce.decode()}", session)
+                answered.add(nonce)
+            time.sleep(_POLL_EVERY)
+        return session
+
+    def _join_session(self) -> str:
+        nonce = secrets.token_hex(16)
+        self._store.set(f"nonce/{self._place}", nonce)
+        session = self._read(f"session/{nonce}", range(1))[0].decode()
+        self._store.set(f"{session}/joined/{self._place}", "")
+        self._read(f"{session}/joined/{{}}", range(1, len(self._ranks)))  # so that every member can name the absent
+        return session
 
     def _read(self, pattern: str, places: range) -> list[bytes]:
         keys = [pattern.format(place) for place in places]

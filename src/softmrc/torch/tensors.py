@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 
 import torch
 
-from softmrc.torch.errors import ArgumentError
+from softmrc.torch.errors import ArgumentError, OverlapError
 
 # `numpy()` would make a storage unresizable for good, which breaks FSDP; and ctypes keeps a type for each length.
 _AllMemory = ctypes.c_ubyte * (sys.maxsize // 2)
@@ -22,13 +22,25 @@ def checked(tensor: torch.Tensor, sparse_too: bool = False) -> torch.Tensor:
         raise ArgumentError(f"mrc: it moves only CPU tensors, and this one is on '{tensor.device}'; use .cpu()")
     if type(tensor).__name__ == "AsyncCollectiveTensor":
         tensor = tensor.trigger_wait()
-    if sparse_too and tensor.is_sparse:
+    if sparse_too and tensor.is_sparse and tensor.dtype != torch.complex32:  # which PyTorch cannot coalesce
         return tensor
     if tensor.layout != torch.strided or tensor.is_nested or tensor.is_quantized:
         raise ArgumentError("mrc: it takes plain dense tensors, and in all_reduce sparse COO ones too")
-    if tensor.numel() and not tensor.data_ptr():
+    if tensor.numel() and type(tensor) is not torch.Tensor and not tensor.data_ptr():
         raise ArgumentError(f"mrc: this {type(tensor).__name__} has no memory of its own; pass its local tensor")
+    _check_storage(tensor)
+    if tensor.numel() and not _is_plain(tensor):
+        try:
+            torch.empty(2, dtype=tensor.dtype, device="cpu").copy_(tensor.data.as_strided([2], [0]))
+        except RuntimeError:
+            raise ArgumentError(f"mrc: PyTorch cannot copy {tensor.dtype}, so the tensor must be contiguous") from None
     return tensor.data
+
+
+def unexpanded(tensor: torch.Tensor, like: torch.Tensor | None = None) -> torch.Tensor:
+    """Without the repeats that `expand` made in it, or in `like`."""
+    strides = (tensor if like is None else like).stride()
+    return tensor[tuple(slice(None if stride else 1) for stride in strides)] if 0 in strides else tensor
 
 
 def describe(tensor: torch.Tensor, counts: Sequence[int] | None = None) -> str:
@@ -48,19 +60,24 @@ def scratch(size: int) -> memoryview:
 
 def reading(tensor: torch.Tensor) -> memoryview:
     """Its elements in their logical order: in place if they lie so, and otherwise a copy."""
+    _check_storage(tensor)
     return _view(tensor if _is_plain(tensor) else _blank_like(tensor).copy_(tensor))
 
 
 @contextmanager
 def writing(tensor: torch.Tensor, keep: bool = False) -> Iterator[memoryview]:
     """Likewise, and a copy goes back at the end. Without `keep`, what the tensor held may be missing."""
+    _check_storage(tensor)
     if _is_plain(tensor):
         yield _view(tensor)
         return
     staged = _blank_like(tensor).copy_(tensor) if keep else _blank_like(tensor)
     yield _view(staged)
+    distinct = unexpanded(staged, like=tensor)
+    if distinct is not staged and reading(distinct.expand(tensor.shape)) != _view(staged):
+        raise OverlapError("the result has different values where the expanded tensor has one element; use .clone()")
     with torch.inference_mode():  # which may change a tensor of either kind
-        tensor.copy_(staged)
+        unexpanded(tensor).copy_(distinct)
 
 
 class Parts:
@@ -117,6 +134,14 @@ def _address(view: memoryview) -> int:
     return ctypes.addressof(ctypes.c_char.from_buffer(view))
 
 
+def _check_storage(tensor: torch.Tensor) -> None:
+    """FSDP frees the storage of tensors that keep their shape."""
+    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    needed = (tensor.storage_offset() + last + 1) * tensor.itemsize
+    if tensor.numel() and (needed > tensor.untyped_storage().nbytes() or not tensor.data_ptr()):
+        raise ArgumentError("mrc: the tensor's storage has been freed, or is too small for its shape")
+
+
 def _is_plain(tensor: torch.Tensor) -> bool:
     return bool(tensor.is_contiguous() and not (tensor.is_conj() or tensor.is_neg()))
 
@@ -128,8 +153,6 @@ def _blank_like(tensor: torch.Tensor) -> torch.Tensor:
 def _view(tensor: torch.Tensor) -> memoryview:
     if not tensor.nbytes:
         return NOTHING
-    if tensor.storage_offset() * tensor.itemsize + tensor.nbytes > tensor.untyped_storage().nbytes():
-        raise ArgumentError("the tensor's storage has been freed")
     memory = _AllMemory.from_address(tensor.data_ptr())
     memory.owner = tensor  # type: ignore[attr-defined]
     return memoryview(memory).cast("B")[: tensor.nbytes]
