@@ -5,7 +5,8 @@ from statistics import fmean
 import pytest
 
 from softmrc import InputError
-from softmrc.report import charts, directory
+from softmrc.report import charts
+from softmrc.report.fct import write_fct
 from softmrc.sim.run import run_in_full
 from softmrc.sim.transports import design_of
 from softmrc.workloads.readers.cdf import read_cdf
@@ -125,7 +126,7 @@ def test_a_stale_digit_in_the_count_is_told_from_a_file_cut_short(saved):
 @pytest.mark.parametrize(("port", "start"), [("200 ", "0b000101 0b012c01 10000 200"), ("", "1 300 10000 100")])
 def test_fct_output_is_in_the_terms_of_the_file(saved, tmp_path, port, start):
     run = play(saved(f"1\n1 300 3 {port}1000000 2.0\n"), hosts="1,300", gpus="0,9")
-    directory.write_data(tmp_path, run)
+    write_fct(tmp_path / "fct.txt", run)
     *names, size, began, time, alone = (tmp_path / "fct.txt").read_text().split()
     assert (" ".join(names), size, began) == (start, "1000000", "2000000000")
     assert int(time) == round(run.flows[0].duration / 1000)
