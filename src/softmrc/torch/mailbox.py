@@ -2,13 +2,10 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from softmrc.torch.link import Key
-from softmrc.torch.tasks import Signal
-
-if TYPE_CHECKING:
-    from softmrc.torch.operation import Operation
+from softmrc.torch.tasks import Signal, TaskGroup
 
 
 class Note(NamedTuple):
@@ -20,7 +17,7 @@ class Claim(NamedTuple):
     """With no `peer`, a note from any will do."""
 
     peer: int | None
-    operation: "Operation"
+    owner: TaskGroup
     signal: Signal[Note]
 
 

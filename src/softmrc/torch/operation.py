@@ -1,21 +1,17 @@
 """One call of the program's while it runs, and the steps that all algorithms are made of."""
 
-import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from struct import Struct
-from typing import TYPE_CHECKING
 
 from softmrc import verbs
-from softmrc.torch.errors import DisagreementError, OverlapError, PeerError
+from softmrc.torch.errors import PeerError
 from softmrc.torch.link import Key, Kind
 from softmrc.torch.mailbox import Claim, Note
-from softmrc.torch.tasks import Routine, Signal, Task
+from softmrc.torch.tasks import Routine, Signal, TaskGroup
+from softmrc.torch.team import Team
 from softmrc.torch.work import Work
 from softmrc.workloads.collectives import SLICE
-
-if TYPE_CHECKING:
-    from softmrc.torch.team import Team
 
 REGION = Struct("<QIQ")
 _SLICES_IN_FLIGHT = 4
@@ -24,37 +20,16 @@ Algorithm = Callable[["Operation"], Routine]
 Transfer = tuple[int, int]  # two numbers that both ends know it by
 
 
-class Operation:
+class Operation(TaskGroup):
     """Peers are places in the group. It times out when none of its tasks has had news for `timeout` seconds."""
 
-    def __init__(self, team: "Team", name: str, algorithm: Algorithm, work: Work, timeout: float) -> None:
-        self.team, self.name, self.work, self.timeout = team, name, work, timeout
+    def __init__(
+        self, team: Team, work: Work, timeout: float, on_failure: Callable[["Operation", Exception], None]
+    ) -> None:
+        super().__init__(team.ready, on_failure)
+        self.team, self.name, self.work, self.timeout = team, work.name, work, timeout
         self.place, self.count = team.place, len(team.ranks)
-        self.tasks: set[Task] = set()
-        self.stopped = False
-        self.stirred_at = 0.0
-        self._algorithm = algorithm
-        self._deliveries: dict[int, Signal[bool]] = {}  # by peer, that of the latest note
-
-    def begin(self) -> None:
-        self.stir()
-        self.start(self._run())
-
-    def stir(self) -> None:
-        self.stirred_at = time.monotonic()
-
-    def fail(self, error: Exception) -> None:
-        self.team.fail(self, error)
-
-    def undelivered(self) -> list[int]:
-        return [peer for peer, delivery in self._deliveries.items() if not delivery.is_set]
-
-    def start(self, routine: Routine) -> Task:
-        return Task(routine, self, self.team.ready)
-
-    async def together(self, routines: Iterable[Routine]) -> None:
-        for task in [self.start(routine) for routine in routines]:
-            await task
+        self.deliveries: dict[int, Signal[bool]] = {}  # by peer, that of the latest note
 
     def tell(self, peer: int, key: Key, body: bytes) -> None:
         if peer == self.place:
@@ -62,7 +37,7 @@ class Operation:
         else:
             link = self.team.links[peer]
             link.tell(key, body)
-            self._deliveries[peer] = link.delivery()
+            self.deliveries[peer] = link.delivery()
 
     def hear(self, peer: int | None, key: Key) -> Signal[Note]:
         signal: Signal[Note] = Signal()
@@ -101,19 +76,7 @@ class Operation:
                 await flying.popleft()
             link.write(source[offset : offset + SLICE], remote, offset, (Kind.WRITTEN, *transfer))
             flying.append(link.delivery())
-            self._deliveries[peer] = link.delivery()
+            self.deliveries[peer] = link.delivery()
         while len(flying) > 1:
             await flying.popleft()
         return await flying[0]
-
-    async def _run(self) -> None:
-        failure = None
-        try:
-            await self._algorithm(self)
-        except (DisagreementError, OverlapError) as error:
-            failure = str(error)
-        self.team.pass_turn(self)
-        # The process may end as soon as the work does, and then nobody would send a lost packet again.
-        for delivery in self._deliveries.values():
-            await delivery
-        self.team.finish(self, failure)

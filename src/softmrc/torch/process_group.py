@@ -18,10 +18,11 @@ from softmrc.torch import collectives, point_to_point
 from softmrc.torch.arguments import alike, by_rows, evenly, listed, lists, matching, only, place_in
 from softmrc.torch.backend import BackendMrc
 from softmrc.torch.errors import ArgumentError
-from softmrc.torch.operation import Algorithm, Operation
+from softmrc.torch.operation import Algorithm
 from softmrc.torch.overloads import overloaded
 from softmrc.torch.reductions import Reduction
 from softmrc.torch.rendezvous import Rendezvous
+from softmrc.torch.scheduler import OperationScheduler
 from softmrc.torch.tensors import Parts, checked
 from softmrc.torch.work import Work
 from softmrc.torch.worker import Worker
@@ -44,7 +45,7 @@ class ProcessGroupMrc(dist.ProcessGroup):
         self, store: Any, ranks: Sequence[int], place: int, timeout: timedelta, name: str, address: str | None
     ) -> None:
         super().__init__(place, len(ranks))
-        self._place, self._count, self._store = place, len(ranks), store
+        self._place, self._count, self._ranks, self._store = place, len(ranks), ranks, store
         self._options = c10d.Backend.Options(NAME, timeout)
         self._options.global_ranks_in_group, self._options.group_name = list(ranks), name
         self._backend = BackendMrc(self, self._options)
@@ -55,8 +56,8 @@ class ProcessGroupMrc(dist.ProcessGroup):
         with ExitStack() as undo:
             self._worker = Worker.hire(self._address)
             undo.callback(self._worker.release)
-            self._team = meeting.connect(self._worker, self._address)
-            self._worker.ask(partial(self._worker.adopt, self._team))
+            self._scheduler = OperationScheduler(meeting.connect(self._worker, self._address))
+            self._worker.ask(partial(self._worker.adopt, self._scheduler))
             self._closer = undo.pop_all()
 
     @overloaded(c10d.AllreduceOptions, "op", "timeout")
@@ -205,7 +206,7 @@ class ProcessGroupMrc(dist.ProcessGroup):
         if self._place not in places:
             return None
         name = group_name or f"{self.group_name}:split:{places}"
-        store, members = dist.PrefixStore(f"{name}/", self._store), [self._team.ranks[place] for place in places]
+        store, members = dist.PrefixStore(f"{name}/", self._store), [self._ranks[place] for place in places]
         timeout = timeout or (opts or self._options)._timeout
         group = ProcessGroupMrc(store, members, places.index(self._place), timeout, name, self._address)
         group.setGroupDesc(group_desc or f"{self._description}:split:{self._splits - 1}")
@@ -229,10 +230,10 @@ class ProcessGroupMrc(dist.ProcessGroup):
         self._options._timeout = timeout
 
     def shutdown(self) -> None:
-        self._close(partial(self._team.leave, _GRACE, await_collectives=True))
+        self._close(partial(self._scheduler.leave, _GRACE, await_collectives=True))
 
     def abort(self) -> None:
-        self._close(partial(self._team.abandon, f"{self._team.name(self._place)} aborted the group"))
+        self._close(partial(self._scheduler.abandon, f"rank {self._ranks[self._place]} aborted the group"))
 
     # PyTorch keeps all of these in a C++ backend, which a group written in Python cannot have.
     def getBackendName(self) -> str:
@@ -277,7 +278,7 @@ class ProcessGroupMrc(dist.ProcessGroup):
     def _close(self, request: Callable[[], None]) -> None:
         if os.getpid() == self._worker.process:
             self._worker.ask(request)
-            self._team.closed.wait()
+            self._scheduler.closed.wait()
             self._closer.close()
 
     def _root(self, opts: Any) -> int:
@@ -325,8 +326,7 @@ class ProcessGroupMrc(dist.ProcessGroup):
         if c10d._allow_inflight_collective_as_graph_input():  # `wait_tensor` then waits for it
             for tensor in results:
                 c10d._register_work(tensor, work)
-        operation = Operation(self._team, name, algorithm, work, timeout.total_seconds())
-        self._worker.ask(partial(self._team.submit, operation, is_collective))
+        self._worker.ask(partial(self._scheduler.submit, algorithm, work, timeout.total_seconds(), is_collective))
         return work
 
 

@@ -1,8 +1,9 @@
 """Coroutines that take turns on the worker's thread. asyncio's loop cannot wait on a completion queue."""
 
+import time
 from collections import deque
-from collections.abc import Coroutine, Generator
-from typing import Any, Generic, Protocol, TypeVar
+from collections.abc import Callable, Coroutine, Generator, Iterable
+from typing import Any, Generic, TypeVar
 
 Value = TypeVar("Value")
 Routine = Coroutine[Any, Any, None]
@@ -21,7 +22,7 @@ class Signal(Generic[Value]):
     def set(self, value: Value) -> None:
         self.is_set, self.value = True, value
         if self.waiter is not None:
-            self.waiter.ready.append(self.waiter)
+            self.waiter.group.ready.append(self.waiter)
 
     def __await__(self) -> Generator["Signal[Value]", None, Value]:
         if not self.is_set:
@@ -29,35 +30,51 @@ class Signal(Generic[Value]):
         return self.value
 
 
-class Owner(Protocol):
-    """A task's failure is its owner's, so no error passes from one task to another."""
-
-    tasks: set["Task"]
-    stopped: bool
-
-    def stir(self) -> None: ...
-    def fail(self, error: Exception) -> None: ...
-
-
 class Task(Signal[None]):
-    """Is set when its routine returns. Whoever has `ready` calls `step` on what is put there."""
+    """Is set when its routine returns."""
 
-    __slots__ = ("owner", "ready", "routine")
+    __slots__ = ("group", "routine")
 
-    def __init__(self, routine: Routine, owner: Owner, ready: deque["Task"]) -> None:
+    def __init__(self, routine: Routine, group: "TaskGroup") -> None:
         super().__init__()
-        self.routine, self.owner, self.ready = routine, owner, ready
-        owner.tasks.add(self)
-        ready.append(self)
+        self.routine, self.group = routine, group
 
     def step(self) -> None:
-        if self.owner.stopped:
+        if self.group.stopped:
             return
-        self.owner.stir()
+        self.group.progress_at = time.monotonic()
         try:
             self.routine.send(None).waiter = self
         except StopIteration:
-            self.owner.tasks.discard(self)
+            self.group.tasks.discard(self)
             self.set(None)
         except Exception as error:
-            self.owner.fail(error)
+            self.group.fail(error)
+
+
+class TaskGroup:
+    """Tasks that fail as one: no error passes between them. Whoever has `ready` calls `step` on what is put there."""
+
+    def __init__(self, ready: deque[Task], on_failure: Callable[[Any, Exception], None]) -> None:
+        self.ready = ready
+        self.tasks: set[Task] = set()
+        self.stopped = False
+        self.progress_at = 0.0
+        self._on_failure = on_failure
+
+    def start(self, routine: Routine) -> Task:
+        self.tasks.add(task := Task(routine, self))
+        self.ready.append(task)
+        return task
+
+    async def together(self, routines: Iterable[Routine]) -> None:
+        for task in [self.start(routine) for routine in routines]:
+            await task
+
+    def fail(self, error: Exception) -> None:
+        self._on_failure(self, error)
+
+    def cancel(self) -> None:
+        self.stopped = True
+        while self.tasks:
+            self.tasks.pop().routine.close()

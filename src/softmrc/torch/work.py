@@ -36,7 +36,7 @@ class Work(dist.Work):
         super().__init__()
         self.awaited_since = math.inf if patient else -math.inf
         self.source: int | None = None
-        self._name = name
+        self.name = name
         self._tensors = tensors
         self._failure: str | None = None
         self._ended = Event()
@@ -63,7 +63,7 @@ class Work(dist.Work):
         if not timeout:
             self.awaited_since = min(self.awaited_since, time.monotonic())
         if not self._ended.wait(min(timeout.total_seconds(), TIMEOUT_MAX) if timeout else None):
-            raise dist.DistBackendError(f"mrc: the wait for {self._name} timed out; the operation is still running")
+            raise dist.DistBackendError(f"mrc: the wait for {self.name} timed out; the operation is still running")
         if self._failure is not None:
             raise dist.DistBackendError(self._failure)
         if self._future is not None:
@@ -81,7 +81,7 @@ class Work(dist.Work):
                     self._keep_promise()
         # DDP's FP16_COMPRESS hook asserts that the value is a C++ list, which only a future of TorchScript's can hold.
         # Its callbacks share PyTorch's few threads, where they must not wait, so callers in Python do not get one.
-        if self._name == "all_reduce" and self._tensors and self._tensors[0].dtype == torch.float16:
+        if self.name == "all_reduce" and self._tensors and self._tensors[0].dtype == torch.float16:
             caller = sys._getframe().f_back
             if caller is None or "get_future" not in caller.f_code.co_names:
                 return _torchscript().as_tensor_list(self._future, self._tensors)
@@ -100,7 +100,7 @@ class Work(dist.Work):
         return self._tensors
 
     def _get_op_type(self) -> int:
-        return int(getattr(OpType, _OP_TYPES.get(self._name, self._name.upper())))
+        return int(getattr(OpType, _OP_TYPES.get(self.name, self.name.upper())))
 
     def _source_rank(self) -> int:
         if self.source is None:

@@ -12,6 +12,7 @@ from softmrc import verbs
 from softmrc.errors import InputError
 from softmrc.torch.errors import ArgumentError
 from softmrc.torch.link import Link
+from softmrc.torch.scheduler import OperationScheduler
 from softmrc.torch.tasks import Task
 from softmrc.torch.team import Team
 
@@ -34,7 +35,7 @@ class Worker:
         self._near = near
         self._users = 0
         self._requests: deque[Callable[[], None]] = deque()
-        self._teams: list[Team] = []
+        self._schedulers: list[OperationScheduler] = []
         self._peers: dict[verbs.QueuePair, tuple[Team, int]] = {}
         self._early: list[verbs.Completion] = []  # on the QPs of a group that is still being set up
         self._check_at = 0.0
@@ -68,8 +69,9 @@ class Worker:
         if self._failure is not None:
             self._clear_up()
 
-    def adopt(self, team: Team) -> None:
-        self._teams.append(team)
+    def adopt(self, scheduler: OperationScheduler) -> None:
+        self._schedulers.append(scheduler)
+        team = scheduler.team
         self._peers.update({link.qp: (team, peer) for peer, link in team.links.items()})
         early, self._early = self._early, []
         for completion in early:
@@ -77,7 +79,7 @@ class Worker:
 
     def _run(self) -> None:
         try:
-            while self._teams or not self._is_leaving:
+            while self._schedulers or not self._is_leaving:
                 with suppress(TimeoutError, InterruptedError):
                     self._take(self.cq.wait(_CHECK_EVERY))
                 self._work()
@@ -108,28 +110,28 @@ class Worker:
         now = time.monotonic()
         if is_due := now >= self._check_at:
             self._check_at = now + _CHECK_EVERY
-        for team in [team for team in self._teams if is_due or team.is_ending]:
-            team.check(now)
+        for scheduler in [one for one in self._schedulers if is_due or one.is_ending]:
+            scheduler.check(now)
             self._work()
-            if team.closed.is_set():
-                self._teams.remove(team)
-                for link in team.links.values():
+            if scheduler.closed.is_set():
+                self._schedulers.remove(scheduler)
+                for link in scheduler.team.links.values():
                     del self._peers[link.qp]
 
     def _clear_up(self) -> None:
         """With the thread gone, whoever asks for something sees that it fails."""
         with self._aftermath:
-            while self._failure is not None and (self._teams or self._requests):
-                if self._teams:
-                    self._teams.pop().close(self._failure)
+            while self._failure is not None and (self._schedulers or self._requests):
+                if self._schedulers:
+                    self._schedulers.pop().close(self._failure)
                 else:
                     self._requests.popleft()()
 
     def _stop(self) -> None:
         def leave() -> None:
             self._is_leaving = True
-            for team in self._teams:
-                team.leave(_GRACE_AT_EXIT, await_collectives=False)
+            for scheduler in self._schedulers:
+                scheduler.leave(_GRACE_AT_EXIT, await_collectives=False)
 
         self.ask(leave)
         self._thread.join()
