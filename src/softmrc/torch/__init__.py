@@ -24,4 +24,4 @@ def device(group: dist.ProcessGroup | None = None) -> verbs.Device:
     group = group or dist.group.WORLD
     if not isinstance(group, ProcessGroupMrc):
         raise ArgumentError('mrc: that group has no device; it needs to be made with the backend "mrc"')
-    return group._worker.device
+    return group._progress.device

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from struct import Struct
 
 from softmrc import verbs
+from softmrc.torch.communicator import Communicator
 from softmrc.torch.errors import PeerError
-from softmrc.torch.link import Key, Kind
-from softmrc.torch.mailbox import Claim, Note
-from softmrc.torch.tasks import Routine, Signal, TaskGroup
-from softmrc.torch.team import Team
-from softmrc.torch.work import Work
+from softmrc.torch.matching import ControlMessage, PostedReceive
+from softmrc.torch.peer_channel import Key, MessageType
+from softmrc.torch.tasks import Routine, TaskFuture, TaskGroup
+from softmrc.torch.work import WorkMrc
 from softmrc.workloads.collectives import SLICE
 
 REGION = Struct("<QIQ")
@@ -21,62 +21,66 @@ Transfer = tuple[int, int]  # two numbers that both ends know it by
 
 
 class Operation(TaskGroup):
-    """Peers are places in the group. It times out when none of its tasks has had news for `timeout` seconds."""
+    """It times out when none of its tasks has had news for `timeout` seconds."""
 
     def __init__(
-        self, team: Team, work: Work, timeout: float, on_failure: Callable[["Operation", Exception], None]
+        self, comm: Communicator, work: WorkMrc, timeout: float, on_failure: Callable[["Operation", Exception], None]
     ) -> None:
-        super().__init__(team.ready, on_failure)
-        self.team, self.name, self.work, self.timeout = team, work.name, work, timeout
-        self.place, self.count = team.place, len(team.ranks)
-        self.deliveries: dict[int, Signal[bool]] = {}  # by peer, that of the latest note
+        super().__init__(comm.ready, on_failure)
+        self.comm, self.name, self.work, self.timeout = comm, work.name, work, timeout
+        self.rank, self.count = comm.rank, len(comm.global_ranks)
+        self.deliveries: dict[int, TaskFuture[bool]] = {}  # by peer, that of the latest message
 
-    def tell(self, peer: int, key: Key, body: bytes) -> None:
-        if peer == self.place:
-            self.team.mailbox.deliver(key, Note(peer, body))
+    def send_message(self, peer: int, key: Key, body: bytes) -> None:
+        if peer == self.rank:
+            self.comm.queues.deliver(key, ControlMessage(peer, body))
         else:
-            link = self.team.links[peer]
-            link.tell(key, body)
-            self.deliveries[peer] = link.delivery()
+            channel = self.comm.channels[peer]
+            channel.send_message(key, body)
+            self.deliveries[peer] = channel.delivery()
 
-    def hear(self, peer: int | None, key: Key) -> Signal[Note]:
-        signal: Signal[Note] = Signal()
-        if (note := self.team.mailbox.take(key, peer)) is not None:
-            signal.set(note)
-        elif (cause := self.team.hopeless(peer)) is not None:
+    def expect_message(self, peer: int | None, key: Key) -> TaskFuture[ControlMessage]:
+        future: TaskFuture[ControlMessage] = TaskFuture()
+        if (message := self.comm.queues.take(key, peer)) is not None:
+            future.set(message)
+        elif (cause := self.comm.disconnection(peer)) is not None:
             raise PeerError(cause)
         else:
-            self.team.mailbox.claim(key, Claim(peer, self, signal))
-        return signal
+            self.comm.queues.post(key, PostedReceive(peer, self, future))
+        return future
 
     async def receive(self, peer: int, transfer: Transfer, target: memoryview) -> None:
         """Let the peer write straight into `target`, and nothing else for no longer than that takes."""
         if not target:
             return
-        with self.team.pd.register(target) as region:
+        with self.comm.pd.register(target) as region:
             remote = region.remote
-            self.tell(peer, (Kind.GRANT, *transfer), REGION.pack(remote.address, remote.r_key, remote.length))
+            self.send_message(
+                peer, (MessageType.CLEAR_TO_SEND, *transfer), REGION.pack(remote.address, remote.r_key, remote.length)
+            )
             for _ in range(0, len(target), SLICE):
-                await self.hear(peer, (Kind.WRITTEN, *transfer))
+                await self.expect_message(peer, (MessageType.WRITTEN, *transfer))
 
     async def send(self, peer: int, transfer: Transfer, source: memoryview) -> None:
         """For a collective, whose result here is right even if the peer goes before it has acknowledged."""
         if source:
-            await self.write(peer, transfer, source, await self.grant(peer, transfer))
+            await self.write(peer, transfer, source, await self.clear_to_send(peer, transfer))
 
-    async def grant(self, peer: int, transfer: Transfer) -> verbs.RemoteRegion:
-        return verbs.RemoteRegion(*REGION.unpack((await self.hear(peer, (Kind.GRANT, *transfer))).body))
+    async def clear_to_send(self, peer: int, transfer: Transfer) -> verbs.RemoteRegion:
+        return verbs.RemoteRegion(
+            *REGION.unpack((await self.expect_message(peer, (MessageType.CLEAR_TO_SEND, *transfer))).body)
+        )
 
     async def write(self, peer: int, transfer: Transfer, source: memoryview, remote: verbs.RemoteRegion) -> bool:
-        """Whether it got there. A QP completes in order, so a few slices at a time leave room for others' notes."""
-        link = self.team.links[peer]
-        flying: deque[Signal[bool]] = deque()
+        """Whether it got there. A QP completes in order, so a few slices at a time leave room for others' messages."""
+        channel = self.comm.channels[peer]
+        flying: deque[TaskFuture[bool]] = deque()
         for offset in range(0, len(source), SLICE):
             if len(flying) == _SLICES_IN_FLIGHT:
                 await flying.popleft()
-            link.write(source[offset : offset + SLICE], remote, offset, (Kind.WRITTEN, *transfer))
-            flying.append(link.delivery())
-            self.deliveries[peer] = link.delivery()
+            channel.write(source[offset : offset + SLICE], remote, offset, (MessageType.WRITTEN, *transfer))
+            flying.append(channel.delivery())
+            self.deliveries[peer] = channel.delivery()
         while len(flying) > 1:
             await flying.popleft()
         return await flying[0]

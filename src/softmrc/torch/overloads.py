@@ -16,7 +16,7 @@ _SYNONYMS = {"tensor": "tensors"} | {
 
 
 def overloaded(options_type: type, *settings: str) -> Callable[[Callable[..., Result]], Callable[..., Result]]:
-    """The method ends in `opts`. Its callers may leave that out, or give `settings` in its place."""
+    """The method ends in `opts`. Its callers may leave that out, or give `settings` instead."""
 
     def decorate(method: Callable[..., Result]) -> Callable[..., Result]:
         *leading, _ = signature(method).parameters.values()

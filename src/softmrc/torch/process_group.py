@@ -1,4 +1,4 @@
-"""The methods that torch.distributed calls. Each checks its arguments, and hands an algorithm to the worker."""
+"""The methods that torch.distributed calls. Each checks its arguments, and submits an algorithm."""
 
 import operator
 import os
@@ -15,17 +15,17 @@ from torch import Tensor
 from torch._C import _distributed_c10d as c10d
 
 from softmrc.torch import collectives, point_to_point
-from softmrc.torch.arguments import alike, by_rows, evenly, listed, lists, matching, only, place_in
+from softmrc.torch.arguments import alike, by_rows, checked_rank, evenly, listed, lists, matching, only
 from softmrc.torch.backend import BackendMrc
 from softmrc.torch.errors import ArgumentError
 from softmrc.torch.operation import Algorithm
 from softmrc.torch.overloads import overloaded
+from softmrc.torch.progress import ProgressThread
 from softmrc.torch.reductions import Reduction
 from softmrc.torch.rendezvous import Rendezvous
 from softmrc.torch.scheduler import OperationScheduler
-from softmrc.torch.tensors import Parts, checked
-from softmrc.torch.work import Work
-from softmrc.torch.worker import Worker
+from softmrc.torch.tensors import Shards, checked
+from softmrc.torch.work import WorkMrc
 
 NAME = "mrc"
 _GRACE = 2.0  # seconds, for sends and receives that nobody waited for
@@ -42,26 +42,27 @@ class ProcessGroupMrc(dist.ProcessGroup):
     use_pg_for_symm_mem_rendezvous = False
 
     def __init__(
-        self, store: Any, ranks: Sequence[int], place: int, timeout: timedelta, name: str, address: str | None
+        self, store: Any, global_ranks: Sequence[int], rank: int, timeout: timedelta, name: str, address: str | None
     ) -> None:
-        super().__init__(place, len(ranks))
-        self._place, self._count, self._ranks, self._store = place, len(ranks), ranks, store
+        super().__init__(rank, len(global_ranks))
+        self._rank, self._count = rank, len(global_ranks)
+        self._global_ranks, self._store = global_ranks, store
         self._options = c10d.Backend.Options(NAME, timeout)
-        self._options.global_ranks_in_group, self._options.group_name = list(ranks), name
+        self._options.global_ranks_in_group, self._options.group_name = list(global_ranks), name
         self._backend = BackendMrc(self, self._options)
         self._description = ""
         self._calls = self._splits = 0
-        meeting = Rendezvous(store, ranks, place, timeout.total_seconds())
-        self._address: str = address or meeting.own_address()
+        rendezvous = Rendezvous(store, global_ranks, rank, timeout.total_seconds())
+        self._address: str = address or rendezvous.own_address()
         with ExitStack() as undo:
-            self._worker = Worker.hire(self._address)
-            undo.callback(self._worker.release)
-            self._scheduler = OperationScheduler(meeting.connect(self._worker, self._address))
-            self._worker.ask(partial(self._worker.adopt, self._scheduler))
+            self._progress = ProgressThread.acquire(self._address)
+            undo.callback(self._progress.release)
+            self._scheduler = OperationScheduler(rendezvous.connect(self._progress, self._address))
+            self._progress.call_soon(partial(self._progress.add_group, self._scheduler))
             self._closer = undo.pop_all()
 
     @overloaded(c10d.AllreduceOptions, "op", "timeout")
-    def allreduce(self, tensors: Any, opts: Any) -> Work:
+    def allreduce(self, tensors: Any, opts: Any) -> WorkMrc:
         if len(tensors := alike(tensors)) == 1:
             algorithm = self._all_reduce(tensors[0], opts)
         else:
@@ -70,12 +71,12 @@ class ProcessGroupMrc(dist.ProcessGroup):
         return self._submit("all_reduce", algorithm, tensors, tensors, opts.timeout)
 
     @overloaded(c10d.AllreduceCoalescedOptions, "op")
-    def allreduce_coalesced(self, tensors: list[Tensor], opts: Any) -> Work:
+    def allreduce_coalesced(self, tensors: list[Tensor], opts: Any) -> WorkMrc:
         algorithms = [self._all_reduce(tensor, opts) for tensor in tensors]
         return self._coalesced("all_reduce", algorithms, tensors, tensors, opts)
 
     @overloaded(c10d.BroadcastOptions, "root", "timeout")
-    def broadcast(self, tensors: Any, opts: Any) -> Work:
+    def broadcast(self, tensors: Any, opts: Any) -> WorkMrc:
         several = list(map(checked, tensors := alike(tensors)))
         if not 0 <= opts.rootTensor < len(several):
             raise ArgumentError(f"mrc: rootTensor is {opts.rootTensor}, and the list has {len(several)}")
@@ -84,13 +85,13 @@ class ProcessGroupMrc(dist.ProcessGroup):
         return self._submit("broadcast", algorithm, tensors, tensors, opts.timeout)
 
     @overloaded(c10d.ReduceOptions, "root", "op", "timeout")
-    def reduce(self, tensors: Any, opts: Any) -> Work:
+    def reduce(self, tensors: Any, opts: Any) -> WorkMrc:
         tensor = only(tensors)
         algorithm = partial(collectives.reduce, checked(tensor), self._root(opts), self._reduction(tensor, opts))
         return self._submit("reduce", algorithm, [tensor], [tensor], opts.timeout)
 
     @overloaded(c10d.AllgatherOptions, "timeout")
-    def allgather(self, outputs: Any, inputs: Any, opts: Any) -> Work:
+    def allgather(self, outputs: Any, inputs: Any, opts: Any) -> WorkMrc:
         """With several inputs, each list of outputs gets all of the first rank's, then the second's, and so on."""
         outputs, inputs = lists(outputs), alike(inputs)
         algorithms = [
@@ -101,16 +102,16 @@ class ProcessGroupMrc(dist.ProcessGroup):
         return self._coalesced("all_gather", algorithms, inputs, list(chain(*outputs)), opts)
 
     @overloaded(c10d.AllgatherOptions)
-    def allgather_coalesced(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any) -> Work:
+    def allgather_coalesced(self, outputs: list[list[Tensor]], inputs: list[Tensor], opts: Any) -> WorkMrc:
         algorithms = [self._all_gather(*pair) for pair in zip(zip(*outputs, strict=True), inputs, strict=True)]
         return self._coalesced("all_gather", algorithms, inputs, list(chain(*outputs)), opts)
 
     @overloaded(c10d.AllgatherOptions)
-    def all_gather_single(self, outputs: Tensor, inputs: Tensor, opts: Any) -> Work:
+    def all_gather_single(self, outputs: Tensor, inputs: Tensor, opts: Any) -> WorkMrc:
         return self.all_gather_single_coalesced([outputs], [inputs], opts)
 
     @overloaded(c10d.AllgatherOptions)
-    def all_gather_single_coalesced(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any) -> Work:
+    def all_gather_single_coalesced(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any) -> WorkMrc:
         algorithms = [
             partial(collectives.all_gather, evenly(whole, part, self._count), checked(part))
             for whole, part in zip(outputs, inputs, strict=True)
@@ -118,19 +119,19 @@ class ProcessGroupMrc(dist.ProcessGroup):
         return self._coalesced("all_gather", algorithms, inputs, outputs, opts)
 
     @overloaded(c10d.ReduceScatterOptions, "op", "timeout")
-    def reduce_scatter(self, outputs: Any, inputs: Any, opts: Any) -> Work:
+    def reduce_scatter(self, outputs: Any, inputs: Any, opts: Any) -> WorkMrc:
         output, inputs = only(outputs), only(lists(inputs))
-        parts = listed(inputs, self._count)
-        tensor = matching(output, parts, [self._place])
-        algorithm = partial(collectives.reduce_scatter, tensor, parts, self._reduction(tensor, opts))
+        shards = listed(inputs, self._count)
+        tensor = matching(output, shards, [self._rank])
+        algorithm = partial(collectives.reduce_scatter, tensor, shards, self._reduction(tensor, opts))
         return self._submit("reduce_scatter", algorithm, inputs, [output], opts.timeout)
 
     @overloaded(c10d.ReduceScatterOptions, "op")
-    def reduce_scatter_single(self, outputs: Tensor, inputs: Tensor, opts: Any) -> Work:
+    def reduce_scatter_single(self, outputs: Tensor, inputs: Tensor, opts: Any) -> WorkMrc:
         return self.reduce_scatter_single_coalesced([outputs], [inputs], opts)
 
     @overloaded(c10d.ReduceScatterOptions, "op")
-    def reduce_scatter_single_coalesced(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any) -> Work:
+    def reduce_scatter_single_coalesced(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any) -> WorkMrc:
         algorithms = [
             partial(
                 collectives.reduce_scatter, checked(part), evenly(whole, part, self._count), self._reduction(part, opts)
@@ -140,28 +141,28 @@ class ProcessGroupMrc(dist.ProcessGroup):
         return self._coalesced("reduce_scatter", algorithms, inputs, outputs, opts)
 
     @overloaded(c10d.GatherOptions, "root", "timeout")
-    def gather(self, outputs: Any, inputs: Any, opts: Any) -> Work:
-        outputs, parts, tensor = self._at_root(outputs, only(inputs), opts)
-        algorithm = partial(collectives.gather, parts, tensor, opts.rootRank)
+    def gather(self, outputs: Any, inputs: Any, opts: Any) -> WorkMrc:
+        outputs, shards, tensor = self._at_root(outputs, only(inputs), opts)
+        algorithm = partial(collectives.gather, shards, tensor, opts.rootRank)
         return self._submit("gather", algorithm, [tensor], outputs, opts.timeout)
 
     @overloaded(c10d.ScatterOptions, "root", "timeout")
-    def scatter(self, outputs: Any, inputs: Any, opts: Any) -> Work:
-        inputs, parts, tensor = self._at_root(inputs, only(outputs), opts)
-        algorithm = partial(collectives.scatter, tensor, parts, opts.rootRank)
+    def scatter(self, outputs: Any, inputs: Any, opts: Any) -> WorkMrc:
+        inputs, shards, tensor = self._at_root(inputs, only(outputs), opts)
+        algorithm = partial(collectives.scatter, tensor, shards, opts.rootRank)
         return self._submit("scatter", algorithm, inputs, [only(outputs)], opts.timeout)
 
     @overloaded(c10d.AllToAllOptions)
-    def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any) -> Work:
+    def alltoall(self, outputs: list[Tensor], inputs: list[Tensor], opts: Any) -> WorkMrc:
         algorithm = _all_to_all(listed(outputs, self._count), listed(inputs, self._count))
         return self._submit("all_to_all", algorithm, inputs, outputs, opts.timeout)
 
     @overloaded(c10d.AllToAllOptions, "timeout")
     def all_to_all_single(
         self, outputs: Tensor, inputs: Tensor, output_split_sizes: list[int], input_split_sizes: list[int], opts: Any
-    ) -> Work:
-        parts = by_rows(outputs, output_split_sizes, self._count), by_rows(inputs, input_split_sizes, self._count)
-        return self._submit("all_to_all", _all_to_all(*parts), [inputs], [outputs], opts.timeout)
+    ) -> WorkMrc:
+        shards = by_rows(outputs, output_split_sizes, self._count), by_rows(inputs, input_split_sizes, self._count)
+        return self._submit("all_to_all", _all_to_all(*shards), [inputs], [outputs], opts.timeout)
 
     # The names that libraries still call
     _allgather_base = all_gather_single
@@ -171,23 +172,23 @@ class ProcessGroupMrc(dist.ProcessGroup):
     alltoall_base = all_to_all_single
 
     @overloaded(c10d.BarrierOptions, "timeout")
-    def barrier(self, opts: Any) -> Work:
+    def barrier(self, opts: Any) -> WorkMrc:
         return self._submit("barrier", collectives.barrier, [], [], opts.timeout)
 
     def monitored_barrier(self, timeout: timedelta | None = None, wait_all_ranks: bool = False) -> None:
         """Any barrier here names all the ranks that are late."""
         self.barrier(timeout).wait()
 
-    def send(self, tensors: list[Tensor], dstRank: int, tag: int = 0) -> Work:
-        algorithm = partial(point_to_point.send, checked(only(tensors)), place_in(self._count, dstRank), _tag(tag))
+    def send(self, tensors: list[Tensor], dstRank: int, tag: int = 0) -> WorkMrc:
+        algorithm = partial(point_to_point.send, checked(only(tensors)), checked_rank(self._count, dstRank), _tag(tag))
         return self._submit("send", algorithm, tensors, tensors)
 
-    def recv(self, tensors: list[Tensor], srcRank: int | None, tag: int = 0) -> Work:
-        wanted = None if srcRank is None else place_in(self._count, srcRank)
+    def recv(self, tensors: list[Tensor], srcRank: int | None, tag: int = 0) -> WorkMrc:
+        wanted = None if srcRank is None else checked_rank(self._count, srcRank)
         algorithm = partial(point_to_point.receive, checked(only(tensors)), wanted, _tag(tag))
         return self._submit("recv", algorithm, tensors, tensors)
 
-    def recv_anysource(self, tensors: list[Tensor], tag: int = 0) -> Work:
+    def recv_anysource(self, tensors: list[Tensor], tag: int = 0) -> WorkMrc:
         return self.recv(tensors, None, tag)
 
     def split_group(
@@ -199,16 +200,16 @@ class ProcessGroupMrc(dist.ProcessGroup):
         group_desc: str | None = None,
         device_types: Any = None,
     ) -> "ProcessGroupMrc | None":
-        places = sorted(place_in(self._count, rank) for rank in ranks)
-        if not places or len(set(places)) != len(places):
-            raise ArgumentError(f"mrc: a split needs one or more ranks, each of them once, not {places}")
+        chosen = sorted(checked_rank(self._count, member) for member in ranks)
+        if not chosen or len(set(chosen)) != len(chosen):
+            raise ArgumentError(f"mrc: a split needs one or more ranks, each of them once, not {chosen}")
         self._splits += 1
-        if self._place not in places:
+        if self._rank not in chosen:
             return None
-        name = group_name or f"{self.group_name}:split:{places}"
-        store, members = dist.PrefixStore(f"{name}/", self._store), [self._ranks[place] for place in places]
+        name = group_name or f"{self.group_name}:split:{chosen}"
+        store, members = dist.PrefixStore(f"{name}/", self._store), [self._global_ranks[rank] for rank in chosen]
         timeout = timeout or (opts or self._options)._timeout
-        group = ProcessGroupMrc(store, members, places.index(self._place), timeout, name, self._address)
+        group = ProcessGroupMrc(store, members, chosen.index(self._rank), timeout, name, self._address)
         group.setGroupDesc(group_desc or f"{self._description}:split:{self._splits - 1}")
         return group
 
@@ -221,8 +222,8 @@ class ProcessGroupMrc(dist.ProcessGroup):
         group_desc: str | None = None,
     ) -> "ProcessGroupMrc":
         """The ranks are numbered in the order in which they reach the store."""
-        place = place_in(size, store.add("merged", 1) - 1)
-        group = ProcessGroupMrc(store, range(size), place, timeout, group_name or f"{self.group_name}:merge", None)
+        rank = checked_rank(size, store.add("merged", 1) - 1)
+        group = ProcessGroupMrc(store, range(size), rank, timeout, group_name or f"{self.group_name}:merge", None)
         group.setGroupDesc(group_desc or f"{self._description}:merge")
         return group
 
@@ -233,7 +234,7 @@ class ProcessGroupMrc(dist.ProcessGroup):
         self._close(partial(self._scheduler.leave, _GRACE, await_collectives=True))
 
     def abort(self) -> None:
-        self._close(partial(self._scheduler.abandon, f"rank {self._ranks[self._place]} aborted the group"))
+        self._close(partial(self._scheduler.abort, f"rank {self._global_ranks[self._rank]} aborted the group"))
 
     # PyTorch keeps all of these in a C++ backend, which a group written in Python cannot have.
     def getBackendName(self) -> str:
@@ -276,20 +277,20 @@ class ProcessGroupMrc(dist.ProcessGroup):
         return self._calls
 
     def _close(self, request: Callable[[], None]) -> None:
-        if os.getpid() == self._worker.process:
-            self._worker.ask(request)
+        if os.getpid() == self._progress.process:
+            self._progress.call_soon(request)
             self._scheduler.closed.wait()
             self._closer.close()
 
     def _root(self, opts: Any) -> int:
-        return place_in(self._count, opts.rootRank)
+        return checked_rank(self._count, opts.rootRank)
 
-    def _at_root(self, given: Any, tensor: Tensor, opts: Any) -> tuple[list[Tensor], Parts | None, Tensor]:
-        """The list that only the root has, its parts, and the tensor that each of them must be like."""
-        if self._root(opts) != self._place:
+    def _at_root(self, given: Any, tensor: Tensor, opts: Any) -> tuple[list[Tensor], Shards | None, Tensor]:
+        """The list that only the root has, its shards, and the tensor that each of them must be like."""
+        if self._root(opts) != self._rank:
             return [], None, checked(tensor)
-        parts = listed(tensors := only(lists(given)), self._count)
-        return tensors, parts, matching(tensor, parts, range(self._count))
+        shards = listed(tensors := only(lists(given)), self._count)
+        return tensors, shards, matching(tensor, shards, range(self._count))
 
     def _reduction(self, tensor: Tensor, opts: Any) -> Reduction:
         return Reduction(opts.reduceOp, tensor.dtype, self._count)
@@ -301,13 +302,13 @@ class ProcessGroupMrc(dist.ProcessGroup):
         return partial(collectives.sparse_all_reduce if tensor.is_sparse else collectives.all_reduce, tensor, reduction)
 
     def _all_gather(self, outputs: Sequence[Tensor], tensor: Tensor) -> Algorithm:
-        parts = listed(outputs, self._count)
-        return partial(collectives.all_gather, parts, matching(tensor, parts, [self._place]))
+        shards = listed(outputs, self._count)
+        return partial(collectives.all_gather, shards, matching(tensor, shards, [self._rank]))
 
     def _coalesced(
         self, name: str, algorithms: Sequence[Algorithm], inputs: list[Tensor], results: list[Tensor], opts: Any
-    ) -> Work:
-        return self._submit(name, partial(collectives.in_turn, algorithms), inputs, results, opts.timeout)
+    ) -> WorkMrc:
+        return self._submit(name, partial(collectives.coalesced, algorithms), inputs, results, opts.timeout)
 
     def _submit(
         self,
@@ -316,21 +317,23 @@ class ProcessGroupMrc(dist.ProcessGroup):
         inputs: list[Tensor],
         results: list[Tensor],
         timeout: timedelta | None = None,
-    ) -> Work:
+    ) -> WorkMrc:
         """Options that have no timeout of their own hold a negative one. Sends and receives have no options."""
         is_collective = timeout is not None
         if timeout is None or timeout <= timedelta(0):
             timeout = self._options._timeout
         self._calls += 1
-        work = Work(name, inputs, list(results), patient=not is_collective)
+        work = WorkMrc(name, inputs, list(results), timed_from_wait=not is_collective)
         if c10d._allow_inflight_collective_as_graph_input():  # `wait_tensor` then waits for it
             for tensor in results:
                 c10d._register_work(tensor, work)
-        self._worker.ask(partial(self._scheduler.submit, algorithm, work, timeout.total_seconds(), is_collective))
+        self._progress.call_soon(
+            partial(self._scheduler.submit, algorithm, work, timeout.total_seconds(), is_collective)
+        )
         return work
 
 
-def _all_to_all(outputs: Parts, inputs: Parts) -> Algorithm:
+def _all_to_all(outputs: Shards, inputs: Shards) -> Algorithm:
     if outputs.dtype != inputs.dtype:
         raise ArgumentError(f"mrc: the input is of {inputs.dtype}, and the output of {outputs.dtype}")
     return partial(collectives.all_to_all, outputs, inputs)

@@ -1,16 +1,16 @@
-"""When a group's operations run, time out and end. Only the worker's thread touches it."""
+"""When a group's operations run, time out and end. Only the progress thread touches it."""
 
 import time
 from collections import deque
 from threading import Event
 
+from softmrc.torch.communicator import FAILED, LEFT, Communicator
 from softmrc.torch.errors import DisagreementError, OverlapError, PeerError, name_ranks
-from softmrc.torch.link import Kind
 from softmrc.torch.operation import Algorithm, Operation
-from softmrc.torch.team import FAILED, LEFT, Team
-from softmrc.torch.work import Work
+from softmrc.torch.peer_channel import MessageType
+from softmrc.torch.work import WorkMrc
 
-_LINGER = 0.5  # seconds that a farewell may take to be acknowledged
+_LINGER = 0.5  # seconds that a DISCONNECT may take to be acknowledged
 
 
 class OperationScheduler:
@@ -19,18 +19,18 @@ class OperationScheduler:
     A collective that fails half-way ends the group, as its members no longer agree on what comes next.
     """
 
-    def __init__(self, team: Team) -> None:
-        self.team = team
+    def __init__(self, comm: Communicator) -> None:
+        self.comm = comm
         self.closed = Event()
-        self._name = team.name(team.place)
+        self._name = comm.name(comm.rank)
         self._running: set[Operation] = set()
         self._collectives: deque[tuple[Operation, Algorithm]] = deque()  # the one that runs, and those behind it
         self._leave_by: tuple[float, bool] | None = None  # and whether collectives may take longer
         self._cause: str | None = None
         self._close_by = 0.0
 
-    def submit(self, algorithm: Algorithm, work: Work, timeout: float, is_collective: bool) -> None:
-        operation = Operation(self.team, work, timeout, self._fail)
+    def submit(self, algorithm: Algorithm, work: WorkMrc, timeout: float, is_collective: bool) -> None:
+        operation = Operation(self.comm, work, timeout, self._fail)
         if self._cause is not None:
             self._finish(operation, self._cause)
             return
@@ -43,14 +43,14 @@ class OperationScheduler:
         """Close once all is done, or that many seconds are over."""
         self._leave_by = (time.monotonic() + grace, await_collectives)
 
-    def abandon(self, cause: str, manner: int = FAILED) -> None:
+    def abort(self, cause: str, status: int = FAILED) -> None:
         """The operations fail only once the peers know why, as this process may then end."""
         if self._cause is None:
             self._cause, self._close_by = cause, time.monotonic() + _LINGER
             for operation in self._running:
                 operation.stopped = True
-            for link in self.team.links.values():
-                link.tell((Kind.FAREWELL, manner, 0), cause.encode()[:4096])
+            for channel in self.comm.channels.values():
+                channel.send_message((MessageType.DISCONNECT, status, 0), cause.encode()[:4096])
 
     @property
     def is_ending(self) -> bool:
@@ -59,18 +59,18 @@ class OperationScheduler:
     def check(self, now: float) -> None:
         """Act on what has fallen due."""
         if self._cause is None and (late := next((one for one in self._running if _is_late(one, now)), None)):
-            self.abandon(self._explain_timeout(late))
+            self.abort(self._explain_timeout(late))
         if self._leave_by is not None:
             deadline, await_collectives = self._leave_by
             if not self._running or (now >= deadline and not (await_collectives and self._collectives)):
-                self.abandon(f"{self._name} left the group: it destroyed it, or its program ended", LEFT)
-        links = self.team.links.values()
-        if self._cause is not None and (now >= self._close_by or all(link.is_quiet for link in links)):
+                self.abort(f"{self._name} left the group: it destroyed it, or its program ended", LEFT)
+        channels = self.comm.channels.values()
+        if self._cause is not None and (now >= self._close_by or all(channel.is_idle for channel in channels)):
             self.close(self._cause)
 
     def close(self, cause: str) -> None:
         self._cause = self._cause or cause
-        self.team.close(cause)
+        self.comm.close(cause)
         for operation in {*self._running, *dict(self._collectives)}:
             operation.cancel()
             self._finish(operation, self._cause)
@@ -102,9 +102,9 @@ class OperationScheduler:
 
     def _fail(self, operation: Operation, error: Exception) -> None:
         if not isinstance(error, PeerError):
-            self.abandon(f"{self._name} met {error!r} in {operation.name}")
+            self.abort(f"{self._name} met {error!r} in {operation.name}")
         elif self._is_current(operation):
-            self.abandon(str(error))
+            self.abort(str(error))
         elif not operation.stopped:
             operation.cancel()
             self._finish(operation, str(error))
@@ -114,13 +114,13 @@ class OperationScheduler:
         operation.work.end(cause and f"mrc: {operation.name} failed on {self._name}: {cause}")
 
     def _explain_timeout(self, operation: Operation) -> str:
-        team = self.team
-        awaited = [claim.peer for claim in team.mailbox.withdraw(lambda claim: claim.owner is operation)]
+        comm = self.comm
+        awaited = [posted.peer for posted in comm.queues.withdraw(lambda posted: posted.owner is operation)]
         peers = [peer for peer in awaited if peer is not None]
         peers = peers or [peer for peer, delivery in operation.deliveries.items() if not delivery.is_set]
         if None in awaited or not peers:
-            peers = list(team.links) or [team.place]
-        whom = f"{'any of ' * (None in awaited and len(peers) > 1)}{name_ranks(team.ranks[peer] for peer in peers)}"
+            peers = list(comm.channels) or [comm.rank]
+        whom = "any of " * (None in awaited and len(peers) > 1) + name_ranks(comm.global_ranks[peer] for peer in peers)
         return f"{self._name} timed out after {operation.timeout:g} s in {operation.name}, waiting for {whom}"
 
 

@@ -1,4 +1,4 @@
-"""Coroutines that take turns on the worker's thread. asyncio's loop cannot wait on a completion queue."""
+"""Coroutines that take turns on the progress thread. asyncio's loop cannot wait on a completion queue."""
 
 import time
 from collections import deque
@@ -9,7 +9,7 @@ Value = TypeVar("Value")
 Routine = Coroutine[Any, Any, None]
 
 
-class Signal(Generic[Value]):
+class TaskFuture(Generic[Value]):
     """Something that happens once, and that one task may await."""
 
     __slots__ = ("is_set", "value", "waiter")
@@ -24,13 +24,13 @@ class Signal(Generic[Value]):
         if self.waiter is not None:
             self.waiter.group.ready.append(self.waiter)
 
-    def __await__(self) -> Generator["Signal[Value]", None, Value]:
+    def __await__(self) -> Generator["TaskFuture[Value]", None, Value]:
         if not self.is_set:
             yield self
         return self.value
 
 
-class Task(Signal[None]):
+class Task(TaskFuture[None]):
     """Is set when its routine returns."""
 
     __slots__ = ("group", "routine")

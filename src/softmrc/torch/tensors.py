@@ -80,8 +80,8 @@ def writing(tensor: torch.Tensor, keep: bool = False) -> Iterator[memoryview]:
         unexpanded(tensor).copy_(distinct)
 
 
-class Parts:
-    """A part for each rank: a list of tensors or, with `counts` of elements, one tensor that holds them all."""
+class Shards:
+    """A shard for each rank: a list of tensors or, with `counts` of elements, one tensor that holds them all."""
 
     def __init__(self, tensors: Sequence[torch.Tensor], counts: Sequence[int] | None = None) -> None:
         self.counts = [tensor.numel() for tensor in tensors] if counts is None else counts
@@ -116,7 +116,7 @@ def copy(target: memoryview, source: memoryview) -> None:
 
 
 def apart(sources: Sequence[memoryview], targets: Sequence[memoryview]) -> list[memoryview]:
-    """The sources, with copies in place of those that a write to a target would change."""
+    """The sources, with copies instead of those that a write to a target would change."""
     spans = [(_address(target), len(target)) for target in targets if target]
 
     def is_exposed(source: memoryview) -> bool:

@@ -14,7 +14,7 @@ import torch.distributed as dist
 from torch._C._distributed_c10d import OpType
 
 # A future runs its callbacks in the thread that completes it, and a DDP hook may wait there for another collective.
-# So the worker completes none itself, and there is always one more thread.
+# So the progress thread completes none itself, and there is always one more thread.
 _completers = ThreadPoolExecutor(max_workers=1024, thread_name_prefix="softmrc-callback")
 
 _OP_TYPES = {"all_reduce": "ALLREDUCE", "all_gather": "ALLGATHER", "all_to_all": "ALLTOALL"}
@@ -29,12 +29,14 @@ def as_tensor_list(done: Future[List[Tensor]], tensors: List[Tensor]) -> Future[
 """
 
 
-class Work(dist.Work):
-    """A `patient` one cannot time out before somebody waits for it, so a receive may be posted long ahead."""
+class WorkMrc(dist.Work):
+    """If `timed_from_wait`, it cannot time out before somebody waits for it, so a receive may be posted long ahead."""
 
-    def __init__(self, name: str, inputs: list[torch.Tensor], tensors: list[torch.Tensor], patient: bool) -> None:
+    def __init__(
+        self, name: str, inputs: list[torch.Tensor], tensors: list[torch.Tensor], timed_from_wait: bool
+    ) -> None:
         super().__init__()
-        self.awaited_since = math.inf if patient else -math.inf
+        self.awaited_since = math.inf if timed_from_wait else -math.inf
         self.source: int | None = None
         self.name = name
         self._tensors = tensors

@@ -10,57 +10,57 @@ from threading import Lock, Thread
 
 from softmrc import verbs
 from softmrc.errors import InputError
+from softmrc.torch.communicator import Communicator
 from softmrc.torch.errors import ArgumentError
-from softmrc.torch.link import Link
+from softmrc.torch.peer_channel import PeerChannel
 from softmrc.torch.scheduler import OperationScheduler
 from softmrc.torch.tasks import Task
-from softmrc.torch.team import Team
 
 _CHECK_EVERY = 0.05  # seconds
 _GRACE_AT_EXIT = 2.0
 
-_workers: dict[str, "Worker"] = {}  # by the address that their devices are near
-_workers_lock = Lock()
+_threads: dict[str, "ProgressThread"] = {}  # by the address that their devices are near
+_threads_lock = Lock()
 
 
-class Worker:
-    """Other threads only `ask` it for things, so neither a lock nor a KeyboardInterrupt comes between its steps."""
+class ProgressThread:
+    """Other threads use only `call_soon`, so neither a lock nor a KeyboardInterrupt comes between its steps."""
 
     def __init__(self, near: str) -> None:
         self.device = verbs.Device(near=near, thread=False)
         self.cq = self.device.create_cq(1 << 30)
         self.ready: deque[Task] = deque()
-        self.unsent: set[Link] = set()
+        self.unsent: set[PeerChannel] = set()
         self.process = os.getpid()
         self._near = near
         self._users = 0
         self._requests: deque[Callable[[], None]] = deque()
         self._schedulers: list[OperationScheduler] = []
-        self._peers: dict[verbs.QueuePair, tuple[Team, int]] = {}
+        self._peers: dict[verbs.QueuePair, tuple[Communicator, int]] = {}
         self._early: list[verbs.Completion] = []  # on the QPs of a group that is still being set up
         self._check_at = 0.0
         self._is_leaving = False
         self._failure: str | None = None
-        self._aftermath = Lock()
+        self._cleanup_lock = Lock()
         self._thread = Thread(target=self._run, name="softmrc-torch", daemon=True)
         self._thread.start()
 
     @staticmethod
-    def hire(near: str) -> "Worker":
+    def acquire(near: str) -> "ProgressThread":
         """Each call needs its `release`."""
-        with _workers_lock:
-            worker = _workers[near] = _workers.get(near) or Worker(near)
-            worker._users += 1
-            return worker
+        with _threads_lock:
+            progress = _threads[near] = _threads.get(near) or ProgressThread(near)
+            progress._users += 1
+            return progress
 
     def release(self) -> None:
-        with _workers_lock:
+        with _threads_lock:
             self._users -= 1
-            if self._users == 0 and _workers.get(self._near) is self:
-                del _workers[self._near]
+            if self._users == 0 and _threads.get(self._near) is self:
+                del _threads[self._near]
                 self._stop()
 
-    def ask(self, request: Callable[[], None]) -> None:
+    def call_soon(self, request: Callable[[], None]) -> None:
         if os.getpid() != self.process:
             raise ArgumentError("mrc: a forked process cannot use its parent's group")
         self._requests.append(request)
@@ -69,10 +69,10 @@ class Worker:
         if self._failure is not None:
             self._clear_up()
 
-    def adopt(self, scheduler: OperationScheduler) -> None:
+    def add_group(self, scheduler: OperationScheduler) -> None:
         self._schedulers.append(scheduler)
-        team = scheduler.team
-        self._peers.update({link.qp: (team, peer) for peer, link in team.links.items()})
+        comm = scheduler.comm
+        self._peers.update({channel.qp: (comm, peer) for peer, channel in comm.channels.items()})
         early, self._early = self._early, []
         for completion in early:
             self._take(completion)
@@ -115,12 +115,12 @@ class Worker:
             self._work()
             if scheduler.closed.is_set():
                 self._schedulers.remove(scheduler)
-                for link in scheduler.team.links.values():
-                    del self._peers[link.qp]
+                for channel in scheduler.comm.channels.values():
+                    del self._peers[channel.qp]
 
     def _clear_up(self) -> None:
-        """With the thread gone, whoever asks for something sees that it fails."""
-        with self._aftermath:
+        """With the thread gone, whoever calls sees that it fails."""
+        with self._cleanup_lock:
             while self._failure is not None and (self._schedulers or self._requests):
                 if self._schedulers:
                     self._schedulers.pop().close(self._failure)
@@ -133,7 +133,7 @@ class Worker:
             for scheduler in self._schedulers:
                 scheduler.leave(_GRACE_AT_EXIT, await_collectives=False)
 
-        self.ask(leave)
+        self.call_soon(leave)
         self._thread.join()
         self.device.close()
 
@@ -141,8 +141,8 @@ class Worker:
 @atexit.register
 def _leave_at_exit() -> None:
     """A thread that is inside PyTorch when the interpreter ends would abort the process."""
-    while _workers:
-        _workers.popitem()[1]._stop()
+    while _threads:
+        _threads.popitem()[1]._stop()
 
 
-os.register_at_fork(after_in_child=_workers.clear)  # a child has none of the threads
+os.register_at_fork(after_in_child=_threads.clear)  # a child has none of the threads
