@@ -7,9 +7,12 @@ import sys
 import threading
 import time
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import pytest
+
+from softmrc import verbs
 
 from support.ranks import dist, needs_torch, on_ranks, run_ranks, torch
 
@@ -104,11 +107,12 @@ def test_a_timeout_names_the_ranks_that_are_late_and_ends_only_that_group(rank):
 
 
 def stop_for_a_while(rank):
+    verbs.QpAttributes = partial(verbs.QpAttributes, give_up=0.3)  # a shorter default, for a shorter test
     with rank.joined():
         dist.all_gather_object(processes := [0, 0], os.getpid())
         if rank.number == 0:
             os.kill(processes[1], signal.SIGSTOP)
-            threading.Timer(6, os.kill, (processes[1], signal.SIGCONT)).start()
+            threading.Timer(1.5, os.kill, (processes[1], signal.SIGCONT)).start()
             rank.announce("stopped")
         rank.await_announcement("stopped")
         dist.all_reduce(tensor := torch.ones(100_000))

@@ -4,6 +4,7 @@ PyTorch takes seconds to import, so one server imports it and forks each rank. T
 `torch` and `dist` are imported on first use.
 """
 
+import gc
 import importlib
 import importlib.util
 import inspect
@@ -118,6 +119,7 @@ def on_ranks(*counts, joined=True):
 
 
 def _serve(path, name, rank, arguments, pipe):
+    gc.freeze()  # or each rank would scan, and so copy, all of the server's objects
     try:
         for variable in [variable for variable in os.environ if variable.startswith("SOFTMRC_")]:
             del os.environ[variable]
