@@ -24,7 +24,8 @@ import pytest
 needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="needs softmrc[torch]")
 
 _PATIENCE = 300
-_PRELOADED = ["softmrc.torch", "torch._dynamo", "torch.distributed.fsdp", "torch.distributed.checkpoint", __name__]
+# The server cannot find this module, as it lacks the tests' path, so it is given what the tests import.
+_PRELOADED = ["pytest", "softmrc.torch", "torch._dynamo", "torch.distributed.fsdp", "torch.distributed.checkpoint"]
 
 
 class _Lazy:
