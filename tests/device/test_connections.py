@@ -156,3 +156,11 @@ def test_cycles_of_open_connect_write_and_close_leave_nothing():
         tracemalloc.stop()
     assert after[:2] == before[:2]
     assert after[2] - before[2] < 100_000  # one device holds 600,000
+
+
+@pytest.mark.parametrize("seconds", [365 * 86400, float("inf")])
+def test_set_up_takes_any_timeout(seconds):
+    with verbs.Listener("127.0.0.1:0") as listener, ThreadPoolExecutor() as pool:
+        accepted = pool.submit(listener.accept, timeout=seconds, info=b"far")
+        with verbs.connect(listener.address, timeout=seconds) as near, accepted.result(PATIENCE):
+            assert near.info == b"far"

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from softmrc.device.addresses import IpAddress, format_host_port
 from softmrc.device.messages import ADAPTER, Abort, Hello, Message, Ping
-from softmrc.device.sleeper import readable
+from softmrc.device.sleeper import LONGEST_POLL, readable
 from softmrc.errors import InputError, TransferError
 from softmrc.files import reason
 
@@ -194,7 +194,7 @@ def dial(host: str, port: int, peer: str, advice: str, patience: float = PATIENC
     deadline = time.monotonic() + patience
     while True:
         try:
-            connection = socket.create_connection((host, port), timeout=max(patience, 0.1))
+            connection = socket.create_connection((host, port), timeout=min(max(patience, 0.1), LONGEST_POLL))
             if connection.getsockname() != connection.getpeername():  # with nobody listening, TCP may meet itself
                 return Channel(connection, peer)
             connection.close()

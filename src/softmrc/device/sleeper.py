@@ -5,13 +5,18 @@ import select
 from collections.abc import Iterable
 from contextlib import suppress
 
+LONGEST_POLL = 86400.0  # seconds; the call counts milliseconds in 32 bits
+
 
 def readable(descriptors: Iterable[int], seconds: float | None) -> set[int]:
     """Unlike `select`, it takes a descriptor of any number."""
     poller = select.poll()
     for descriptor in descriptors:
         poller.register(descriptor, select.POLLIN)
-    return {descriptor for descriptor, _ in poller.poll(None if seconds is None else 1000 * max(seconds, 0))}
+    left = float("inf") if seconds is None else max(seconds, 0)
+    while not (ready := poller.poll(1000 * min(left, LONGEST_POLL))) and left > LONGEST_POLL:
+        left -= LONGEST_POLL
+    return {descriptor for descriptor, _ in ready}
 
 
 class Sleeper:
