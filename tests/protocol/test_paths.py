@@ -7,6 +7,7 @@ from softmrc.protocol import codes
 from softmrc.protocol.completion import Status
 from softmrc.protocol.congestion.nscc import Nscc
 from softmrc.protocol.feedback import Feedback
+from softmrc.protocol.paths.on_host import ResilientOnHost
 from softmrc.protocol.paths.path_set import HashedPaths, RoutedPaths, route_of
 from softmrc.protocol.paths.published import Published
 from softmrc.protocol.paths.reps import Reps
@@ -377,3 +378,16 @@ def test_a_dead_plane_sets_no_standard_for_the_shares_of_the_others():
                 policy.on_ack(about(policy.paths.evs(plane)[0], rtt=rtt, now=2 * review * RTT))
         assert policy.shares.limited != 0b110
     assert policy.shares.limited
+
+
+def test_on_a_host_a_slow_plane_stays_lightly_loaded_after_its_one_packet_overtakes_all_the_others():
+    policy = policy_of(ResilientOnHost, planes=4)
+    slow = policy.choose_ev(0, 0)
+    for _ in range(15):
+        policy.on_trim(about(slow, now=0))
+    sent = [(policy.choose_ev(policy.choose_plane(0b1110, now), now), now) for now in range(1, 91)]
+    policy.choose_plane(0b0001, RTT)
+    policy.on_ack(about(slow, sent_at=RTT, now=RTT))
+    for ev, sent_at in sent:
+        policy.on_arrival(ev, sent_at)
+    assert Counter(policy.choose_plane(0b1111, 2 * RTT) for _ in range(100))[0] < 10

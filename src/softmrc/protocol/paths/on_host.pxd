@@ -4,7 +4,7 @@ from softmrc.protocol cimport arithmetic, codes
 from softmrc.protocol.feedback cimport Feedback
 from softmrc.protocol.paths.resilient cimport Resilient
 
-cdef double _LEAST_WEIGHT, _CUT, _GROWTH
+cdef double _LEAST_WEIGHT, _CUT, _OVERTAKEN_CUT, _GROWTH
 cdef int64_t _FORGET_AFTER
 
 cdef class ResilientOnHost(Resilient):
@@ -12,7 +12,7 @@ cdef class ResilientOnHost(Resilient):
     cdef int64_t _overtaken_before
     cdef int[codes.MAX_PLANES] _counts
     cdef double[codes.MAX_PLANES] _weights
-    cdef int64_t[codes.MAX_PLANES] _used_at
+    cdef int64_t[codes.MAX_PLANES] _used_at, _cut_at
 
     cpdef int choose_plane(self, int64_t free, int64_t now) except? -2
     @cython.locals(sound=int64_t, plane=int, ev=int)
@@ -25,5 +25,7 @@ cdef class ResilientOnHost(Resilient):
     @cython.locals(chosen=int, plane=int, least=double, load=double)
     cdef int _take_emptiest(self, int64_t planes, int64_t now) except? -2
     @cython.locals(oldest=int64_t)
-    cdef _settle(self, int plane, int64_t sent_at, bint in_time)
+    cdef _settle(self, int plane, int64_t sent_at)
+    @cython.locals(other=int, largest=double)
+    cdef _cut(self, int plane, double factor)
     cdef _forgive(self, int plane, int64_t now)

@@ -8,7 +8,7 @@ from softmrc.protocol.paths.path_set import PathSet
 from softmrc.protocol.paths.resilient import Resilient
 
 _LEAST_WEIGHT = 1 / 64
-_CUT, _GROWTH = 0.85, 1.02
+_CUT, _OVERTAKEN_CUT, _GROWTH = 0.85, 0.7, 1.02
 _FORGET_AFTER = 16  # round trips
 
 
@@ -16,7 +16,9 @@ class ResilientOnHost(Resilient):
     """Sends each packet by the plane with the fewest outstanding, so that each runs at the pace of its own arrivals.
 
     That alone would give a slow plane as long a queue as the others, and so a much longer wait. So the count is
-    divided by a weight, which falls whenever one of the plane's packets is overtaken or lost.
+    divided by a weight, which falls whenever one of the plane's packets is lost, and once in a round trip if they are
+    overtaken. One packet on an idle plane overtakes all that the busy ones hold, and is one piece of evidence.
+    Weights are relative, so that trouble on every plane does not level them.
     """
 
     def __init__(self, paths: PathSet, *, probe_interval: int = 16, plane_losses: int = 3) -> None:
@@ -25,6 +27,7 @@ class ResilientOnHost(Resilient):
         self._counts: list[int] = arithmetic.per_plane(0)
         self._weights: list[float] = arithmetic.per_plane(1)
         self._used_at: list[int] = arithmetic.per_plane(0)
+        self._cut_at: list[int] = arithmetic.per_plane(0)
         self._overtaken_before = codes.NONE
 
     def choose_plane(self, free: int, now: int) -> int:
@@ -45,7 +48,13 @@ class ResilientOnHost(Resilient):
 
     def on_arrival(self, ev: int, sent_at: int) -> None:
         Resilient.on_arrival(self, ev, sent_at)
-        self._settle(self.paths.plane_of(ev), sent_at, sent_at >= self._overtaken_before)
+        plane = self.paths.plane_of(ev)
+        self._settle(plane, sent_at)
+        if sent_at >= self._overtaken_before:
+            self._weights[plane] = min(self._weights[plane] * _GROWTH, 1.0)
+        elif sent_at > self._cut_at[plane]:
+            self._cut_at[plane] = self._used_at[plane]
+            self._cut(plane, _OVERTAKEN_CUT)
 
     def on_ack(self, feedback: Feedback) -> None:
         """Its arrivals have been counted. They overtook whatever a later SACK reports."""
@@ -61,11 +70,13 @@ class ResilientOnHost(Resilient):
 
     def on_trim(self, feedback: Feedback) -> None:
         Resilient.on_trim(self, feedback)
-        self._settle(self.paths.plane_of(feedback.ev), codes.NONE, False)
+        self._settle(self.paths.plane_of(feedback.ev), codes.NONE)
+        self._cut(self.paths.plane_of(feedback.ev), _CUT)
 
     def on_loss(self, feedback: Feedback) -> None:
         Resilient.on_loss(self, feedback)
-        self._settle(self.paths.plane_of(feedback.ev), feedback.sent_at, False)
+        self._settle(self.paths.plane_of(feedback.ev), feedback.sent_at)
+        self._cut(self.paths.plane_of(feedback.ev), _CUT)
 
     def _take_emptiest(self, planes: int, now: int) -> int:
         """Equals take turns."""
@@ -86,7 +97,7 @@ class ResilientOnHost(Resilient):
             self._counts[chosen] += 1
         return chosen
 
-    def _settle(self, plane: int, sent_at: int, in_time: bool) -> None:
+    def _settle(self, plane: int, sent_at: int) -> None:
         """One packet has left the plane. So have all before it, though nobody tells of a resend's arrival."""
         times = self._outstanding[plane]
         while self._counts[plane]:
@@ -97,7 +108,14 @@ class ResilientOnHost(Resilient):
             self._counts[plane] -= 1
             if oldest >= sent_at:
                 break
-        self._weights[plane] = min(max(self._weights[plane] * (_GROWTH if in_time else _CUT), _LEAST_WEIGHT), 1.0)
+
+    def _cut(self, plane: int, factor: float) -> None:
+        self._weights[plane] = max(self._weights[plane] * factor, _LEAST_WEIGHT)
+        largest = _LEAST_WEIGHT
+        for other in range(self.paths.planes):
+            largest = max(largest, self._weights[other])
+        for other in range(self.paths.planes):
+            self._weights[other] /= largest
 
     def _forgive(self, plane: int, now: int) -> None:
         """A plane that is never chosen could never show that it has recovered."""
