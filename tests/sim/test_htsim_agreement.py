@@ -10,13 +10,25 @@ from softmrc.sim.run import run_in_full
 
 from support.runs import fault
 
-SMALL = ["one_flow", "incast15", "incast32", "outcast_incast", "alltoall16"]
-LARGE = ["incast128", *(f"perm1024_{name}" for name in ("100g", "800g", "oversub4", "degraded4", "single_path"))]
+# Each case's seeds, and how far its median and its slowest flow may be from htsim's, in percent. The limits are
+# a little above what docs/validation.md reports.
+CASES = {
+    "one_flow": (1, 1.5, 1.5),
+    "incast15": (5, 5, 2.5),
+    "incast32": (5, 1.5, 2.5),
+    "incast128": (1, 9, 9),
+    "outcast_incast": (1, 2, 2),
+    "alltoall16": (5, 4, None),
+    "perm1024_100g": (1, 2.5, 2.5),
+    "perm1024_800g": (1, 1.5, 4.5),
+    "perm1024_oversub4": (1, 4.5, 7.5),
+    "perm1024_degraded4": (1, 3, 8),
+    "perm1024_single_path": (1, 3.5, None),  # the unluckiest hash collision decides the slowest
+    "perm8192": (1, 2.5, 4.5),
+}
 
 
-@pytest.mark.parametrize(
-    ("name", "seed"), [(name, seed) for name in SMALL for seed in range(1, 6)] + [(name, 1) for name in LARGE]
-)
+@pytest.mark.parametrize(("name", "seed"), [(name, n + 1) for name, (seeds, *_) in CASES.items() for n in range(seeds)])
 def test_flow_times_agree(reference_data, name, seed):
     directory = reference_data / "htsim"
     case = next(
@@ -33,11 +45,11 @@ def test_flow_times_agree(reference_data, name, seed):
     run = run_in_full(Scenario.from_dict(table))
     ours = run.result.jobs[0].fct_us
     assert run.result.finished
+    _, median, slowest = CASES[name]
+    assert ours.p50 == pytest.approx(theirs["fct_us"]["median"], rel=median / 100)
+    if slowest is not None:
+        assert ours.max == pytest.approx(theirs["fct_us"]["max"], rel=slowest / 100)
     if name == "outcast_incast":
-        assert run.flows[0].duration / 1e6 == pytest.approx(theirs["flow_fct_us"]["1->0"], rel=0.2)
-    elif name == "alltoall16":
-        assert run.result.time_us == pytest.approx(theirs["last_finish_us"], rel=0.2)
-    else:
-        assert ours.p50 == pytest.approx(theirs["fct_us"]["median"], rel=0.1)
-        if name != "perm1024_single_path":  # there the unluckiest hash collision decides the maximum
-            assert ours.max == pytest.approx(theirs["fct_us"]["max"], rel=0.15)
+        assert run.flows[0].duration / 1e6 == pytest.approx(theirs["flow_fct_us"]["1->0"], rel=0.015)
+    if name == "alltoall16":  # one late flow runs into the next, so only the end is steady
+        assert run.result.time_us == pytest.approx(theirs["last_finish_us"], rel=0.11)
