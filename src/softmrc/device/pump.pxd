@@ -41,7 +41,6 @@ cdef class Pump:
     @cython.locals(counts=PlaneCounts, absence=int64_t, now=int64_t)
     cdef _take(self, Datagram datagram)
     cdef Packet _unpack(self, Datagram datagram, PlaneCounts counts)
-    cdef _note_data(self)
     @cython.locals(packet=Packet, peer=int64_t, qp=object)
     cdef _send_control(self)
     @cython.locals(datagram=Datagram, counts=PlaneCounts)

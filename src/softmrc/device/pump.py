@@ -68,6 +68,8 @@ class Pump:
 
     def transmit(self) -> None:
         self.tick()
+        if self.endpoint.ready_count:
+            self._injector.start(self.host_time)
         self._send_control()
         self._more_to_send = True
         for _ in range(_SEND_BATCH):
@@ -75,7 +77,6 @@ class Pump:
             if packet is None:
                 self._more_to_send = False
                 break
-            self._note_data()
             self._send(packet)
         self._flush()
 
@@ -125,7 +126,6 @@ class Pump:
         self.heard += 1
         if outbox.placed != placed:
             counts.bytes_placed += length
-            self._note_data()
 
     def _unpack(self, datagram: Datagram, counts: PlaneCounts) -> Packet | None:
         try:
@@ -137,10 +137,6 @@ class Pump:
         except WireError:
             counts.malformed += 1
         return None
-
-    def _note_data(self) -> None:
-        if not self._injector.started:
-            self._injector.start(self.host_time)
 
     def _send_control(self) -> None:
         """A reply costs about as much as a packet of data, so one that a later one makes needless does not go."""

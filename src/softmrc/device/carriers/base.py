@@ -66,6 +66,10 @@ class Carrier:
         """None for traffic that is no business of ours. Raises ForeignError or WireError."""
         raise NotImplementedError
 
+    def find_bth(self, datagram: Datagram) -> int:
+        """Where in its bytes the BTH would be; NONE if it carries no UDP."""
+        return datagram.start
+
     def frame(self, datagram: Datagram, outgoing: bool) -> bytes:
         """As a capture shows it."""
         raise NotImplementedError

@@ -1,5 +1,6 @@
 cimport cython
 from libc.stdint cimport int64_t
+from softmrc.device.carriers.base cimport Carrier
 from softmrc.device.carriers.link cimport Datagram, Link
 from softmrc.fabric.faults cimport Fault
 from softmrc.protocol cimport arithmetic, codes
@@ -23,20 +24,20 @@ cdef class Rule:
     @cython.locals(takes=int64_t, wait=int64_t)
     cdef int64_t queue(self, int lane, int64_t size, int64_t now) except -2
     @cython.locals(stream=RandomStream)
-    cdef corrupt(self, int lane, Datagram datagram, int headers)
+    cdef corrupt(self, int lane, Datagram datagram, Py_ssize_t bth)
 
 cdef class Injector(Link):
     cdef readonly list rules, struck
     cdef readonly bint started
-    cdef int _headers
-    cdef int64_t _rules_made, _holds
+    cdef Carrier _carrier
+    cdef int64_t _rules_made, _holds, _link_change_at
     cdef list _held
 
     @cython.locals(rule=Rule)
     cpdef heal(self, plane)
     @cython.locals(rule=Rule)
     cpdef start(self, int64_t now)
-    @cython.locals(rule=Rule)
+    @cython.locals(rule=Rule, change=int64_t)
     cpdef int64_t ports_up(self, int64_t now) except -1
     @cython.locals(held=list)
     cpdef int64_t due_at(self) except -1
@@ -45,6 +46,8 @@ cdef class Injector(Link):
     cpdef Datagram receive(self, int64_t now)
     @cython.locals(rule=Rule, wait=int64_t, lane=int)
     cdef bint _passes(self, Datagram datagram, bint outgoing, int64_t now) except -1
+    @cython.locals(bth=Py_ssize_t)
+    cdef bint _is_data(self, Datagram datagram) except -1
     cdef int64_t _strike(self, Rule rule, int lane, Datagram datagram, int64_t now) except -2
     @cython.locals(held=list)
     cdef _hold(self, Datagram datagram, bint outgoing, int64_t until)

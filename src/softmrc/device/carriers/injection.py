@@ -2,9 +2,12 @@
 
 from heapq import heappop, heappush
 
+from softmrc.device.carriers.base import Carrier
 from softmrc.device.carriers.link import Datagram, Link
 from softmrc.device.faults import DeviceFault
+from softmrc.device.pmtu import TRIAL_QPN
 from softmrc.protocol import arithmetic, codes
+from softmrc.protocol.packet import is_write
 from softmrc.protocol.randomness import RandomStream, derive_key
 from softmrc.units import NANOSECOND
 from softmrc.wire.dscp import DEFAULT_DSCPS, TRIMMED_SIZE
@@ -55,22 +58,26 @@ class Rule:
         self._free_at[lane] = now + wait + takes
         return wait + takes
 
-    def corrupt(self, lane: int, datagram: Datagram, headers: int) -> None:
-        first = min(datagram.start + headers, datagram.end - 1)
+    def corrupt(self, lane: int, datagram: Datagram, bth: int) -> None:
+        first = min(max(bth, datagram.start), datagram.end - 1)
         stream = self._streams[lane]
         if datagram.end > datagram.start:
             datagram.data[first + stream.below(datagram.end - first)] ^= 1 << stream.below(8)
 
 
 class Injector(Link):
-    """A fault acts in both directions. `headers` is how many bytes of a datagram come before its BTH."""
+    """A fault acts in both directions. Its times count from the first data that is posted here, or that comes.
 
-    def __init__(self, below: Link, planes: int, headers: int) -> None:
-        Link.__init__(self, below)
+    That data need not get through, or a fault that stops it all would never end.
+    """
+
+    def __init__(self, carrier: Carrier) -> None:
+        Link.__init__(self, carrier.link)
         self.rules: list[Rule] = []
-        self.struck = [0] * planes
+        self.struck = [0] * carrier.planes
         self.started = False
-        self._headers = headers
+        self._carrier = carrier
+        self._link_change_at = codes.NEVER
         self._rules_made = self._holds = 0
         self._held: list[list[tuple[int, int, Datagram]]] = [[], []]  # heaps: what arrives, and what leaves
 
@@ -84,21 +91,25 @@ class Injector(Link):
         self.rules = [rule for rule in self.rules if rule.planes]
 
     def start(self, now: int) -> None:
-        """The first data packet has left or come."""
-        self.started = True
-        for rule in self.rules:
-            rule.origin = now
+        if not self.started:
+            self.started = True
+            self._link_change_at = now
+            for rule in self.rules:
+                rule.origin = now
 
     def ports_up(self, now: int) -> int:
         up = self.below.ports_up(now)
+        self._link_change_at = codes.NEVER
         for rule in self.rules:
+            if self.started and (change := rule.schedule.next_link_change(rule.time(now))) != codes.NEVER:
+                self._link_change_at = min(self._link_change_at, rule.origin + change)
             if rule.schedule.is_down(rule.time(now)):
                 rule.met = True
                 up &= ~rule.planes
         return up
 
     def due_at(self) -> int:
-        due = self.below.due_at()
+        due = min(self.below.due_at(), self._link_change_at)
         for held in self._held:
             if held:
                 due = min(due, held[0][0])
@@ -123,6 +134,8 @@ class Injector(Link):
 
     def _passes(self, datagram: Datagram, outgoing: bool, now: int) -> bool:
         """False if it is dropped, or held for later."""
+        if not self.started and not outgoing and self._is_data(datagram):
+            self.start(now)
         wait = 0
         lane = 2 * datagram.plane + outgoing
         for rule in self.rules:
@@ -136,6 +149,13 @@ class Injector(Link):
             self._hold(datagram, outgoing, now + wait)
         return wait == 0
 
+    def _is_data(self, datagram: Datagram) -> bool:
+        """A Write, but no trial of the MTU."""
+        bth = self._carrier.find_bth(datagram)
+        if bth == codes.NONE or bth + 8 > datagram.end or not is_write(datagram.data[bth]):
+            return False
+        return int.from_bytes(datagram.data[bth + 5 : bth + 8]) != TRIAL_QPN
+
     def _strike(self, rule: Rule, lane: int, datagram: Datagram, now: int) -> int:
         """Returns how long the datagram is held up, or _DROPPED."""
         kind = rule.kind
@@ -146,7 +166,7 @@ class Injector(Link):
         if kind == "duplicate":
             self._hold(datagram, lane & 1 != 0, now)
         elif kind == "corrupt":
-            rule.corrupt(lane, datagram, self._headers)
+            rule.corrupt(lane, datagram, self._carrier.find_bth(datagram))
         elif kind == "mark":
             datagram.traffic_class |= 3 if datagram.traffic_class & 3 else 0
         elif kind != "trim":

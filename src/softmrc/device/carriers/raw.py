@@ -170,6 +170,10 @@ class RawCarrier(Carrier):
         packet.source = way.peer
         return packet
 
+    def find_bth(self, datagram: Datagram) -> int:
+        ip_at = _find_udp_carrier(datagram)
+        return codes.NONE if ip_at == codes.NONE else ip_at + _IPV6 + _UDP
+
     def frame(self, datagram: Datagram, outgoing: bool) -> bytes:
         if datagram.end >= _ETHERNET + _IPV6:
             _stamp(datagram, _ETHERNET)

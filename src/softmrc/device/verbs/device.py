@@ -23,7 +23,6 @@ from softmrc.device.verbs.queue_pair import QueuePair
 from softmrc.errors import InputError
 
 _EVENTS_KEPT = 4096
-_RAW_HEADERS = 102  # Ethernet, two IPv6 headers and UDP
 
 
 class Device(Closeable):
@@ -120,7 +119,7 @@ class Device(Closeable):
         with ExitStack() as closer:
             carrier = closer.enter_context(closing(_open_carrier(options, near)))
             self._safe_pmtu = carrier.safe_pmtu()
-            injector = Injector(carrier.link, carrier.planes, 0 if options.host is None else _RAW_HEADERS)
+            injector = Injector(carrier)
             link: Link = injector
             if options.pcap is not None:
                 link = closer.enter_context(closing(Capture(link, carrier, options.pcap)))
