@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from softmrc.errors import InputError, suggest
+from softmrc.protocol.congestion.adaptive_nscc import AdaptiveNscc
 from softmrc.protocol.congestion.base import CongestionController, Network
 from softmrc.protocol.congestion.nscc import Nscc
 from softmrc.protocol.congestion.nscc_on_host import NsccOnHost
@@ -34,6 +35,7 @@ POLICIES: dict[str, type[PathPolicy]] = {
 }
 CONTROLLERS: dict[str, type[CongestionController]] = {"nscc": Nscc, "none": CongestionController}
 _ON_HOST: dict[type[Any], type[Any]] = {Resilient: ResilientOnHost, Nscc: NsccOnHost}
+_FOLLOWING_RTT: dict[type[Any], type[Any]] = {Nscc: AdaptiveNscc}
 
 _user_files: set[str] = set()
 
@@ -46,9 +48,11 @@ class Plugin:
     options: Mapping[str, Any]
     key: str
     on_host: bool = False
+    follows_rtt: bool = False
 
     @property
-    def learns_reverse_paths(self) -> bool:
+    def is_published(self) -> bool:
+        """Whether it stands for production NICs, which learn reverse paths and keep the timers that they were given."""
         return issubclass(self.kind, Published)
 
     def policy(self, paths: PathSet) -> PathPolicy:
@@ -62,7 +66,8 @@ class Plugin:
         return controller
 
     def _build(self, argument: object) -> Any:
-        kind = _ON_HOST.get(self.kind, self.kind) if self.on_host else self.kind
+        variants = _ON_HOST if self.on_host else _FOLLOWING_RTT if self.follows_rtt else {}
+        kind = variants.get(self.kind, self.kind)
         try:
             return kind(argument, **self.options)
         except (TypeError, ValueError) as error:

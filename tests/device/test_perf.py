@@ -132,3 +132,7 @@ def test_bad_flags_exit_2(flags, message):
     done = mrc("perf", *flags)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_the_most_qps_finish(perf):
+    assert perf("write-bw", "-q", 1024, "-n", 5, "-s", "16K")["results"]["n_iterations"] == 5 * 1024

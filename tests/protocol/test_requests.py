@@ -5,6 +5,7 @@ import pytest
 from softmrc.protocol import codes
 from softmrc.protocol.paths.ev_table import EvTable
 from softmrc.protocol.paths.sweeping import Oblivious
+from softmrc.protocol.rtt import RttEstimator
 from softmrc.protocol.settings import QpSettings
 from softmrc.protocol.timer import RetryTimer
 
@@ -98,7 +99,8 @@ def test_a_send_revives_one_skipped_ev_and_uses_a_skipped_one_rather_than_wait()
 
 
 def test_endless_retries_never_run_out_and_no_wait_passes_17_seconds():
-    timer = RetryTimer(settings(timeout=22, linear_retries=0, exponential_retries=25))
+    endless = settings(timeout=22, linear_retries=0, exponential_retries=25)
+    timer = RetryTimer(endless, RttEstimator(endless))
     waits = []
     for _ in range(100):
         waits.append(timer.expires_at(0))

@@ -2,10 +2,11 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from threading import RLock, Thread, current_thread
 from typing import Protocol
+from weakref import WeakValueDictionary
 
 from softmrc.device.carriers.base import Carrier
 from softmrc.device.carriers.injection import Injector
@@ -15,6 +16,7 @@ from softmrc.device.sleeper import Sleeper
 from softmrc.errors import InputError
 from softmrc.plugins import blaming_user_code
 from softmrc.protocol.completion import Completion
+from softmrc.protocol.qp_group import QpGroup
 
 _CHORES_EVERY = 100_000_000  # nanoseconds
 _STAND_BACK = 0.002  # seconds
@@ -47,6 +49,7 @@ class Nic:
         self.lock = RLock()
         self.closed = False
         self.qps: dict[int, Served] = {}
+        self.groups: WeakValueDictionary[Hashable, QpGroup] = WeakValueDictionary()
         self.chores: list[Callable[[], None]] = []
         self.on_ports: Callable[[int, int], None] = lambda before, after: None
         self.watchers: dict[Callable[[], None], Callable[[], object]] = {}  # what to call once its condition holds
@@ -184,6 +187,7 @@ class Nic:
             self.settle()
             self.winding_down = False
             self.pump.now = 0
+            self.groups.clear()
             for qp in self.qps.values():
                 qp.restart_clock()
         if self.pump.host_time >= self._chores_at:

@@ -10,7 +10,7 @@ cdef class Outbox:
     cdef readonly int node
     cdef readonly PacketQueue control
     cdef readonly object completions
-    cdef readonly int64_t data, retransmitted, duplicates, placed, trimmed, marked
+    cdef readonly int64_t data, retransmitted, duplicates, placed, trimmed, marked, outgrown
     cdef readonly int failures
     cdef int _identifier
 

@@ -23,6 +23,7 @@ class Outbox:
         self.placed = 0
         self.trimmed = 0
         self.marked = 0
+        self.outgrown = 0  # how often a QP with fixed timers has found its paths too long for them
         self.failures = 0  # QPs that have entered ERROR
         self._identifier = 0
 

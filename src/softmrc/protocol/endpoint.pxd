@@ -4,6 +4,7 @@ from softmrc.protocol cimport arithmetic, codes
 from softmrc.protocol.context cimport Outbox
 from softmrc.protocol.endpoint_operations cimport EndpointOperations
 from softmrc.protocol.packet cimport Packet
+from softmrc.protocol.qp_group cimport QpGroup
 from softmrc.protocol.queue_pair cimport QueuePair
 from softmrc.protocol.send_queue cimport Write
 
@@ -19,6 +20,7 @@ cdef class Endpoint:
 
     cpdef add(self, QueuePair qp)
     cpdef remove(self, QueuePair qp)
+    cpdef fail(self, QueuePair qp, why, int64_t now)
     cpdef QueuePair find(self, int qpn)
     cpdef post_write(self, QueuePair qp, Write write, int64_t now)
     cpdef post_receive(self, QueuePair qp, wr_id)
@@ -33,6 +35,8 @@ cdef class Endpoint:
     cpdef Packet poll_data(self, int64_t free, int64_t now)
     cpdef poll_completion(self)
     cdef _attend(self, QueuePair qp, int64_t now)
+    @cython.locals(qp=QueuePair)
+    cdef _call_holder(self, QpGroup group)
     cdef _arm(self, QueuePair qp, int64_t now)
     cdef inline _wake_by(self, QueuePair qp, int64_t due)
     cdef inline void _push_ready(self, QueuePair qp) noexcept

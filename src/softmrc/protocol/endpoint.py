@@ -7,6 +7,7 @@ from softmrc.protocol.completion import Completion, Status
 from softmrc.protocol.context import Outbox
 from softmrc.protocol.endpoint_operations import EndpointOperations
 from softmrc.protocol.packet import Packet
+from softmrc.protocol.qp_group import QpGroup
 from softmrc.protocol.queue_pair import QueuePair
 from softmrc.protocol.send_queue import Write
 
@@ -40,6 +41,11 @@ class Endpoint:
         del self._qps[qp.context.qpn]
         self._operations.remove(qp)
 
+    def fail(self, qp: QueuePair, why: Status, now: int) -> None:
+        """Put a QP in ERROR, at the driver's wish."""
+        qp.fail(why, why)
+        self._attend(qp, now)
+
     def find(self, qpn: int) -> QueuePair | None:
         return self._qps.get(qpn)
 
@@ -71,7 +77,7 @@ class Endpoint:
             return False
         if now >= qp.ports.review_at:
             qp.ports.review(self.ports, now)
-        if qp.handle_packet(packet, now):
+        if qp.handle_packet(packet, now) or qp.error is not None:
             self._attend(qp, now)
         return True
 
@@ -118,6 +124,8 @@ class Endpoint:
             # A packet asks for a SACK when it is the last that may be sent for now.
             if packet is None or not packet.ar or requester.is_ready():
                 self._push_ready(qp)
+            if requester.group is not None:
+                self._call_holder(requester.group)
             if packet is not None:
                 return packet
         return None
@@ -126,13 +134,25 @@ class Endpoint:
         return self.outbox.take_completion()
 
     def _attend(self, qp: QueuePair, now: int) -> None:
-        if qp.requester is None or qp.error is not None:
+        requester = qp.requester
+        if requester is None:
             return
-        if now >= qp.ports.review_at:
-            qp.ports.review(self.ports, now)
-        if not qp.listed and qp.requester.is_ready():
+        if requester.group is not None:
+            requester.report(requester.group)
+        if qp.error is None:
+            if now >= qp.ports.review_at:
+                qp.ports.review(self.ports, now)
+            if not qp.listed and requester.is_ready():
+                self._push_ready(qp)
+            self._arm(qp, now)
+        if requester.group is not None:
+            self._call_holder(requester.group)
+
+    def _call_holder(self, group: QpGroup) -> None:
+        """What one QP of a group did may have given another its turn, or room."""
+        qp = self._qps.get(group.holder)
+        if qp is not None and not qp.listed and qp.requester is not None and qp.requester.is_ready():
             self._push_ready(qp)
-        self._arm(qp, now)
 
     def _arm(self, qp: QueuePair, now: int) -> None:
         if qp.requester is not None:

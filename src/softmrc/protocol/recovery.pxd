@@ -8,12 +8,17 @@ from softmrc.protocol.loss cimport LossClock
 from softmrc.protocol.packet cimport Packet
 from softmrc.protocol.paths.base cimport PathPolicy
 from softmrc.protocol.prober cimport Prober
+from softmrc.protocol.qp_group cimport QpGroup
+from softmrc.protocol.rtt cimport RttEstimator
 from softmrc.protocol.scoreboard cimport Scoreboard
 from softmrc.protocol.timer cimport RetryTimer
+
+cdef int64_t _OVERLONG_IN_A_ROW
 
 @cython.final
 cdef class Recovery:
     cdef readonly Scoreboard board
+    cdef readonly RttEstimator rtt
     cdef readonly LossClock clock
     cdef readonly RetryTimer timer
     cdef readonly Feedback feedback
@@ -21,8 +26,12 @@ cdef class Recovery:
     cdef Prober _prober
     cdef PathPolicy _policy
     cdef CongestionController _controller
-    cdef int64_t received_units, _arrivals, _first_psn
+    cdef QpGroup _group
+    cdef int64_t received_units, _arrivals, _first_psn, _reported
 
+    cdef inline int64_t bytes_in_flight(self) noexcept
+    cdef inline int64_t others_in_flight(self) noexcept
+    cdef void report(self, QpGroup group, int64_t size) noexcept
     @cython.locals(psn=int64_t, base=int64_t, shown=uint64_t, shown_until=int64_t, all_reported=bint)
     cdef handle_sack(self, Packet sack, int64_t cack, int64_t now)
     cdef bint handle_nack(self, Packet nack, int64_t now) except -1
@@ -38,6 +47,7 @@ cdef class Recovery:
     cdef inline _mark_arrived(self, int64_t psn)
     @cython.locals(same_kind=bint)
     cdef bint _answers_latest_attempt(self, Packet reply, int64_t psn) except -1
+    @cython.locals(timeouts=int)
     cdef _identify(self, Packet reply, int64_t psn)
     @cython.locals(stamp=int64_t, service_time=int64_t)
     cdef _measure(self, Packet reply, int64_t now)

@@ -8,27 +8,52 @@ from softmrc.protocol.loss import LossClock
 from softmrc.protocol.packet import Packet
 from softmrc.protocol.paths.base import PathPolicy
 from softmrc.protocol.prober import Prober
+from softmrc.protocol.qp_group import QpGroup
+from softmrc.protocol.rtt import RttEstimator
 from softmrc.protocol.scoreboard import Scoreboard
 from softmrc.protocol.timer import RetryTimer
+
+_OVERLONG_IN_A_ROW = 8
 
 
 class Recovery:
     """Keeps the scoreboard true, and passes the news to the path policy and the congestion controller."""
 
     def __init__(
-        self, context: QpContext, first_psn: int, prober: Prober, policy: PathPolicy, controller: CongestionController
+        self,
+        context: QpContext,
+        first_psn: int,
+        prober: Prober,
+        policy: PathPolicy,
+        controller: CongestionController,
+        group: QpGroup | None,
     ) -> None:
         self.board = Scoreboard(first_psn)
-        self.clock = LossClock(context.settings)
-        self.timer = RetryTimer(context.settings)
+        self.rtt = RttEstimator(context.settings) if group is None else group.rtt
+        self.clock = LossClock(context.settings, self.rtt)
+        self.timer = RetryTimer(context.settings, self.rtt)
         self.feedback = Feedback()
         self._context = context
         self._prober = prober
         self._policy = policy
         self._controller = controller
+        self._group = group
+        self._reported = 0  # this QP's part of the group's bytes in flight
         self.received_units = 0
         self._arrivals = 0
         self._first_psn = first_psn
+
+    def bytes_in_flight(self) -> int:
+        """All that counts against the congestion window."""
+        return self.board.bytes_in_flight + self.others_in_flight()
+
+    def others_in_flight(self) -> int:
+        return 0 if self._group is None else self._group.bytes_in_flight - self._reported
+
+    def report(self, group: QpGroup, size: int) -> None:
+        """Tell the group how many bytes of its window this QP holds."""
+        group.bytes_in_flight += size - self._reported
+        self._reported = size
 
     def handle_sack(self, sack: Packet, cack: int, now: int) -> None:
         board = self.board
@@ -53,9 +78,11 @@ class Recovery:
             self.timer.note_progress(now)
 
         self._measure(sack, now)
+        if self.rtt.overlong >= _OVERLONG_IN_A_ROW and not self._context.settings.follows_rtt:
+            self._context.outbox.outgrown += 1
         feedback.size = self._newly_received(sack.rcvd_bytes)
         board.bytes_in_flight -= feedback.size
-        feedback.in_flight = board.bytes_in_flight
+        feedback.in_flight = self.bytes_in_flight()
         feedback.marked = sack.m == codes.SKIP_ONCE
         feedback.penalty = sack.rcv_cwnd_pen
         feedback.restore = sack.restore_cwnd
@@ -88,7 +115,7 @@ class Recovery:
         self._identify(nack, psn)
         self._measure(nack, now)
         feedback.size = board.size(psn)
-        feedback.in_flight = board.bytes_in_flight
+        feedback.in_flight = self.bytes_in_flight()
         feedback.last_hop = nack.nack_reason != codes.TRIMMED  # no other path would have helped
         board.mark_lost(psn, False)
         self._controller.on_nack(feedback)
@@ -109,7 +136,7 @@ class Recovery:
     def time_out(self, now: int) -> None:
         """Give up on every packet that has been in flight for the base timeout."""
         board = self.board
-        cutoff = now - self._context.settings.base_wait + 1
+        cutoff = now - self.rtt.wait + 1
         while (psn := board.oldest_original()) < board.next_psn and board.sent_at(psn) < cutoff:
             self._declare_lost(psn, True, now)
         for psn in board.resent_before(cutoff) or ():
@@ -151,12 +178,14 @@ class Recovery:
         feedback.ev = board.ev(psn)
         feedback.sent_at = board.sent_at(psn)
         feedback.size = board.size(psn)
-        feedback.in_flight = board.bytes_in_flight
+        feedback.in_flight = self.bytes_in_flight()
         feedback.timed_out = timed_out
 
     def _note_word(self, now: int) -> None:
         self.timer.note_word(now)
         self.feedback.reset(now)
+        if self._group is not None:
+            self._group.heard_at = now
 
     def _mark_arrived(self, psn: int) -> None:
         if self.board.mark_arrived(psn):
@@ -177,6 +206,11 @@ class Recovery:
             return
         if board.was_fast_resent(psn) and not reply.rtx:
             self.clock.note_mistake()
+        timeouts = board.resends(psn) - board.was_fast_resent(psn)
+        if timeouts > 0 and reply.opcode == codes.SACK and not reply.rtx:
+            self.rtt.note_early_timeout(
+                self.feedback.now - board.sent_at(psn) + timeouts * self._context.settings.base_wait
+            )
         if not self._answers_latest_attempt(reply, psn):
             self.feedback.ev = self._context.paths.find(reply.entropy)
             return
@@ -196,7 +230,9 @@ class Recovery:
             service_time = stamp * codes.TIMESTAMP_UNIT if settings.peer_service_time else 0
             feedback.rtt = max(now - feedback.sent_at - service_time, 0)
         if reply.opcode == codes.SACK and feedback.rtt != codes.NONE:
-            self.clock.note_rtt(feedback.rtt)
+            self.rtt.note(
+                feedback.rtt, now - feedback.rtt if feedback.sent_at == codes.NONE else feedback.sent_at, reply.pr
+            )
             if reply.pr:
                 feedback.rtt = codes.NONE  # it says nothing of how data fares
 

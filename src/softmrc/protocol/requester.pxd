@@ -6,6 +6,7 @@ from softmrc.protocol.context cimport QpContext
 from softmrc.protocol.loss cimport LossClock
 from softmrc.protocol.packet cimport Packet
 from softmrc.protocol.prober cimport Prober
+from softmrc.protocol.qp_group cimport QpGroup
 from softmrc.protocol.recovery cimport Recovery
 from softmrc.protocol.scoreboard cimport Scoreboard
 from softmrc.protocol.send_queue cimport SendQueue, Write
@@ -15,6 +16,7 @@ from softmrc.protocol.timer cimport RetryTimer
 @cython.final
 cdef class Requester:
     cdef readonly CongestionController controller
+    cdef readonly QpGroup group
     cdef readonly Steering steering
     cdef readonly Prober prober
     cdef readonly Recovery recovery
@@ -30,7 +32,10 @@ cdef class Requester:
 
     cdef post(self, Write write, int64_t now)
     cpdef take_over(self, Requester earlier)
+    @cython.locals(is_quiet=bint)
     cdef bint is_ready(self) except -1
+    @cython.locals(is_live=bint)
+    cdef report(self, QpGroup group)
     @cython.locals(psn=int64_t, size=int)
     cdef Packet poll_transmit(self, int64_t free, int64_t now)
     cdef handle_sack(self, Packet sack, int64_t now)
@@ -39,6 +44,7 @@ cdef class Requester:
     cdef handle_ack(self, Packet ack, int64_t now)
     cdef int64_t deadline(self) except? -1
     cdef handle_timeout(self, int64_t now)
+    cdef void _excuse_wait(self, QpGroup group) noexcept
     cdef inline int64_t _next_in_line(self) except? -1
     cdef _record_resend(self, Packet packet, int64_t psn, int ev, int64_t now)
     cdef _watch_for_ack(self, int64_t now)

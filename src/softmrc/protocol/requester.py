@@ -7,6 +7,7 @@ from softmrc.protocol.context import QpContext
 from softmrc.protocol.packet import Packet
 from softmrc.protocol.paths.base import PathPolicy
 from softmrc.protocol.prober import Prober
+from softmrc.protocol.qp_group import QpGroup
 from softmrc.protocol.recovery import Recovery
 from softmrc.protocol.send_queue import SendQueue, Write
 from softmrc.protocol.steering import Steering
@@ -18,15 +19,24 @@ _NAK_STATUS = {
 
 
 class Requester:
-    """Only a transport ACK completes a Write. A SACK says that a packet arrived, and no more."""
+    """Only a transport ACK completes a Write. A SACK says that a packet arrived, and no more.
+
+    In a `group`, the controller is the group's.
+    """
 
     def __init__(
-        self, context: QpContext, first_psn: int, policy: PathPolicy, controller: CongestionController
+        self,
+        context: QpContext,
+        first_psn: int,
+        policy: PathPolicy,
+        controller: CongestionController,
+        group: QpGroup | None = None,
     ) -> None:
+        self.group = group
         self.controller = controller
         self.steering = Steering(context, policy)
         self.prober = Prober(context, self.steering)
-        self.recovery = Recovery(context, first_psn, self.prober, policy, controller)
+        self.recovery = Recovery(context, first_psn, self.prober, policy, controller, group)
         self.queue = SendQueue(context, first_psn)
         self.mpr = context.settings.mpr
         self.error: Status | None = None
@@ -65,7 +75,22 @@ class Requester:
         if self._next_in_line() > self._board.cack + self.mpr * codes.MPR_UNIT:
             return False
         # The byte count can outlive its packets when an ACK arrives and their last SACK does not.
-        return self._board.in_flight == 0 or self._board.bytes_in_flight + self._full_size <= self.controller.window
+        is_quiet = self._board.in_flight == 0
+        if self.group is not None and self._board.lost == 0:  # a repair waits for no other QP
+            if self.group.holder != self._context.qpn:
+                return False
+            is_quiet = is_quiet and self.recovery.others_in_flight() == 0
+        return is_quiet or self.recovery.bytes_in_flight() + self._full_size <= self.controller.window
+
+    def report(self, group: QpGroup) -> None:
+        """Call after each event. A QP that has timed out may never be answered, so it holds up no other."""
+        board = self._board
+        is_live = self.queue.oldest is not None and not self._timer.is_backing_off()
+        self.recovery.report(group, max(board.bytes_in_flight, 0) if is_live and board.in_flight else 0)
+        if is_live and board.next_psn < min(self.queue.started_until, board.cack + self.mpr * codes.MPR_UNIT + 1):
+            group.join(self._context.qpn)
+        else:
+            group.leave(self._context.qpn)
 
     def poll_transmit(self, free: int, now: int) -> Packet | None:
         """The next Write packet, if the policy takes one of the `free` planes. Needs `is_ready`."""
@@ -85,6 +110,9 @@ class Requester:
         self._context.route(packet, ev)
         size = packet.udp_length + codes.NOMINAL_IP_LENGTH
         if psn == board.next_psn:
+            if self.group is not None:
+                self._excuse_wait(self.group)
+                self.group.note_sent()
             board.record_new(ev, size, now)
             if board.next_psn == self.queue.started_until:
                 self.queue.start_next(board.next_psn)
@@ -99,6 +127,8 @@ class Requester:
             self._context.counts.sent[ev] += 1
         self._clock.note_sent(now)
         self.controller.on_send(size, now)
+        if self.group is not None:
+            self.report(self.group)
         if not self.is_ready():
             packet.ar = True  # or the responder might stay below its SACK threshold
         return packet
@@ -152,6 +182,8 @@ class Requester:
     def handle_timeout(self, now: int) -> None:
         if self.queue.oldest is None:
             return
+        if self.group is not None:
+            self._excuse_wait(self.group)
         if now >= self._timer.silent_at():
             self.error = Status.PEER_SILENT if self._context.paths.usable else Status.NO_PORT
         elif now >= self._timer.stalled_at():
@@ -165,6 +197,11 @@ class Requester:
                 self.prober.probe_tail(self._clock.note_probe(now), now)
             if now >= self.steering.policy.next_probe_at:
                 self.prober.send_due_probes(now)
+
+    def _excuse_wait(self, group: QpGroup) -> None:
+        """Waiting for a turn is no silence of the peer's, as long as it answers the others."""
+        if self._board.next_psn == self._board.cack + 1 and self._ack_owed_since == codes.NEVER:
+            self._timer.excuse(group.heard_at)
 
     def _next_in_line(self) -> int:
         """The oldest gap is repaired before anything new is sent."""
@@ -208,7 +245,7 @@ class Requester:
 
     def _expire(self, now: int) -> bool:
         self.recovery.time_out(now)
-        if self._ack_owed_since <= now - self._context.settings.base_wait and not self._repeat_last:
+        if self._ack_owed_since <= now - self.recovery.rtt.wait and not self._repeat_last:
             self._repeat_last = True
             self.recovery.time_out_repeat(self._ack_owed_since, now)
         return self._timer.expire(now)

@@ -6,6 +6,7 @@ PMTUS = (256, 512, 1024, 2048, 4096)
 FOR_EVER = 25  # as exponential_retries
 MAX_TIMEOUT = 24
 TIMEOUT_UNIT = 1_024_000
+LONGEST_WAIT = TIMEOUT_UNIT << MAX_TIMEOUT
 
 
 def nearest_timeout(duration: int) -> int:
@@ -20,6 +21,7 @@ class QpSettings:
     `give_up` is how long the peer may stay silent while there is work, and `queue_delay` how long
     a full switch queue takes to drain, if that is more than a round trip. `resend_wait` is a shorter
     timer for a retransmission that a SACK shows missing. `burst` packets in a row share an EV.
+    With `follows_rtt`, `timeout` is only the least that the timer waits (see RttEstimator).
     """
 
     def __init__(
@@ -28,6 +30,7 @@ class QpSettings:
         round_trip: int,
         timeout: int,
         give_up: int,
+        follows_rtt: bool = False,
         queue_delay: int = 0,
         resend_wait: int = codes.NEVER,
         burst: int = 1,
@@ -61,6 +64,7 @@ class QpSettings:
                 raise ValueError(f"{name} must be from {least} to {most}, not {value}")
         self.round_trip = round_trip
         self.base_wait = TIMEOUT_UNIT << timeout
+        self.follows_rtt = follows_rtt
         self.queue_delay = max(queue_delay, round_trip)
         self.resend_wait = resend_wait
         self.burst = burst

@@ -1,8 +1,9 @@
 """The QP's retransmission timer, its retry count, and giving up (§7.4.1, §7.4.2)."""
 
-from softmrc.protocol.settings import MAX_TIMEOUT, TIMEOUT_UNIT, QpSettings
+from softmrc.protocol.rtt import RttEstimator
+from softmrc.protocol.settings import LONGEST_WAIT, MAX_TIMEOUT, QpSettings
 
-_LONGEST_WAIT = TIMEOUT_UNIT << MAX_TIMEOUT
+_LONGEST_WAIT = LONGEST_WAIT
 _MOST_DOUBLINGS = MAX_TIMEOUT
 # A peer that answers but receives nothing gets this many times the patience of a silent one.
 _STALL_FACTOR = 10
@@ -11,8 +12,9 @@ _STALL_FACTOR = 10
 class RetryTimer:
     """Retries count from the last progress. Back-off counts from the last word of the peer."""
 
-    def __init__(self, settings: QpSettings) -> None:
+    def __init__(self, settings: QpSettings, rtt: RttEstimator) -> None:
         self._settings = settings
+        self._rtt = rtt
         self._retries = 0
         self._timeouts = 0
         self._expired_at = 0
@@ -29,6 +31,14 @@ class RetryTimer:
         self._timeouts = 0
         self._heard_at = now
 
+    def excuse(self, until: int) -> None:
+        """The QP had nothing in flight until then, so the peer owed it nothing."""
+        self._heard_at = max(self._heard_at, until)
+        self._progress_at = max(self._progress_at, until)
+
+    def is_backing_off(self) -> bool:
+        return self._timeouts > 0
+
     def count_retry(self) -> bool:
         """False once the retries are used up."""
         self._retries += 1
@@ -40,7 +50,7 @@ class RetryTimer:
         return self.count_retry()
 
     def expires_at(self, oldest_sent_at: int) -> int:
-        wait = self._settings.base_wait
+        wait = self._rtt.wait
         if self._timeouts == 0:
             return oldest_sent_at + wait
         doublings = min(self._timeouts - self._settings.linear_retries, _MOST_DOUBLINGS)

@@ -19,6 +19,12 @@ from softmrc.workloads.program import MOST_WAITS, Program
 from softmrc.workloads.reading import Reading
 from softmrc.workloads.training.groups import off_fabric
 
+_OUTGROWN = (
+    "transport.paths: some connections' round trips grew far beyond what their timer and NSCC were set for. "
+    "'published' keeps both fixed, as the specification does, so they may have resent packets that were only late, "
+    "and sent one packet at a time; 'resilient' follows the measured round trip"
+)
+
 
 def microseconds(time: int) -> float:
     return time / MICROSECOND
@@ -82,7 +88,7 @@ def summarise(design: Design, by_job: list[list[FlowRecord]], account: Account) 
         faults=_summarise_faults(scenario, account, unfinished),
         deadlock=deadlock,
         unfinished=left,
-        warnings=account.notes + unmet + stuck,
+        warnings=account.notes + unmet + [_OUTGROWN] * account.has_outgrown_timers + stuck,
     )
 
 

@@ -176,6 +176,7 @@ class Partition:
             heat=list(heat.cells),
             hurt=Counter(tally.hurt),
             notes=self._notes + outlasted,
+            has_outgrown_timers=any(outbox.outgrown for outbox in outboxes),
             interrupted_at=self._reached if stopped else None,
         )
 

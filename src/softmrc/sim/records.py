@@ -104,6 +104,7 @@ class Account:
     heat: list[int]
     hurt: Counter[tuple[int, int, int]]
     notes: list[str]
+    has_outgrown_timers: bool
     interrupted_at: int | None
 
     def absorb(self, other: "Account") -> None:
@@ -115,6 +116,7 @@ class Account:
             ours.lost_packets += theirs.lost_packets
             ours.hits |= theirs.hits
         self.faults_met |= other.faults_met
+        self.has_outgrown_timers |= other.has_outgrown_timers
         self.waits |= other.waits
         self.heat = list(map(max, self.heat, other.heat))
         self.hurt.update(other.hurt)

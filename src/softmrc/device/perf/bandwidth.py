@@ -7,9 +7,12 @@ from softmrc.device.perf.plan import Plan
 from softmrc.device.verbs.completions import Completion
 from softmrc.device.verbs.memory import RemoteRegion
 from softmrc.device.verbs.queue_pair import QueuePair
+from softmrc.protocol.settings import PMTUS
 
 _CQ_MOD, _CQ_MOD_UP_TO = 100, 8192  # as perftest has it, a larger message is always signalled
 _PEAK_UP_TO = 20_000  # messages
+# Far more than any window. A longer backlog would add no speed, and take seconds to post and to drain.
+_MOST_POSTED = 16384  # packets, on all QPs together
 
 
 class _Lane:
@@ -20,7 +23,7 @@ class _Lane:
 
 
 class Stream:
-    """Keeps `depth` writes outstanding on each QP. Times are nanoseconds."""
+    """Keeps up to `depth` writes outstanding on each QP. Times are nanoseconds."""
 
     def __init__(
         self, plan: Plan, ends: Sequence[tuple[QueuePair, RemoteRegion | None]], source: memoryview, now: int
@@ -28,7 +31,9 @@ class Stream:
         self._plan = plan
         self._lanes = {qp: _Lane(qp, remote) for qp, remote in ends}
         self._source = source
-        self._every = min(plan.cq_mod or (_CQ_MOD if len(source) <= _CQ_MOD_UP_TO else 1), plan.depth)
+        packets = max(-(-len(source) // PMTUS[-1]), 1)
+        self._depth = min(plan.depth, max(_MOST_POSTED // (plan.qps * packets), 2))
+        self._every = min(plan.cq_mod or (_CQ_MOD if len(source) <= _CQ_MOD_UP_TO else 1), self._depth)
         self._start = self._last = now
         self._window = plan.window
         self._outstanding = self._counted = 0
@@ -67,8 +72,8 @@ class Stream:
             last = plan.iterations
         else:  # once the time is up, only as far as the next one that is signalled
             is_over = now - self._start >= plan.duration * 1e9
-            last = lane.posted + (lane.signalled < lane.posted) if is_over else lane.posted + plan.depth + 1
-        room = min(lane.completed + plan.depth, last) - lane.posted
+            last = lane.posted + (lane.signalled < lane.posted) if is_over else lane.posted + self._depth + 1
+        room = min(lane.completed + self._depth, last) - lane.posted
         if room < plan.post_list and lane.posted + room < last and lane.signalled > lane.completed:
             return
         imm = 0 if plan.with_imm else None

@@ -91,6 +91,7 @@ class Terms:
         return QpSettings(
             round_trip=round_trip,
             timeout=timeout,
+            follows_rtt=True,
             # Silence may be the peer's scheduler. A SACK that shows a hole is not.
             resend_wait=(TIMEOUT_UNIT << timeout) // _RESENDS_PER_TIMEOUT,
             give_up=int(attributes.give_up * SECOND),

@@ -12,14 +12,18 @@ from softmrc.device.verbs.profiles import Ev
 from softmrc.errors import InputError
 from softmrc.fabric.denylist import Denylist
 from softmrc.protocol import codes
+from softmrc.protocol.congestion.base import CongestionController
+from softmrc.protocol.congestion.nscc import Nscc
 from softmrc.protocol.context import EvCounts, QpContext
 from softmrc.protocol.memory import Memory
 from softmrc.protocol.paths.path_set import ListedPaths
 from softmrc.protocol.paths.probing import ProbingPolicy
+from softmrc.protocol.qp_group import QpGroup
 from softmrc.protocol.queue_pair import QueuePair
 from softmrc.protocol.randomness import RandomStream
 from softmrc.protocol.requester import Requester
 from softmrc.protocol.responder import Responder
+from softmrc.protocol.settings import QpSettings
 
 _NO_ENTROPY = 1 << 32
 
@@ -60,11 +64,13 @@ class Binding:
         earlier = self.engine.requester
         context = self._context(attributes)
         context.counts = self.counts
+        group = self._group(attributes, context.settings)
         requester = Requester(
             context,
             self.terms.own.first_psn if earlier is None else earlier.recovery.board.next_psn,
             attributes.ev_profile._plugin().policy(self._paths),
-            attributes.congestion_profile._plugin().controller(self.terms.network(attributes)),
+            self._controller(attributes) if group is None else group.controller,
+            group,
         )
         if earlier is not None:
             requester.take_over(earlier)
@@ -98,6 +104,23 @@ class Binding:
     def release(self) -> None:
         self._nic.endpoint.remove(self.engine)
         self._nic.carrier.detach(self.peer)
+
+    def _controller(self, attributes: QpAttributes) -> CongestionController:
+        return attributes.congestion_profile._plugin().controller(self.terms.network(attributes))
+
+    def _group(self, attributes: QpAttributes, settings: QpSettings) -> QpGroup | None:
+        """A host has no port to hold its QPs back, so with a window each they would flood the peer's sockets.
+
+        A user's controller is written for one QP, and is not shared.
+        """
+        if attributes.congestion_profile.algorithm is not Nscc:
+            return None
+        profiles = repr((attributes.ev_profile, attributes.congestion_profile))
+        key = (self.peer.number, settings.pmtu, attributes.timeout, profiles)
+        group = self._nic.groups.get(key)
+        if group is None:
+            group = self._nic.groups[key] = QpGroup(settings, self._controller(attributes))
+        return group
 
     def _context(self, attributes: QpAttributes) -> QpContext:
         terms, outbox = self.terms, self._nic.endpoint.outbox

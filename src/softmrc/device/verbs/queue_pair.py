@@ -172,7 +172,7 @@ class QueuePair(Closeable):
                 "mpr": attributes.mpr,
                 "max_wimm": attributes.max_wimm,
                 "dynamic_mpr": attributes.dynamic_mpr,
-                "learn_reverse_paths": attributes.ev_profile._plugin().learns_reverse_paths,
+                "learn_reverse_paths": attributes.ev_profile._plugin().is_published,
             }
         )
 
@@ -213,13 +213,13 @@ class QueuePair(Closeable):
             self.state, self.error = QpState.ERROR, self.error or why
             self._work.flush()
         elif self._binding.engine.error is None:
-            self._binding.engine.fail(why, why)
+            self._nic.endpoint.fail(self._binding.engine, why, self._nic.pump.now)
 
     def _reset(self) -> None:
         binding, self._binding = self._binding, None
         self._work.clear()
         if binding is not None:
-            binding.engine.fail(Status.FLUSHED, Status.FLUSHED)
+            self._nic.endpoint.fail(binding.engine, Status.FLUSHED, self._nic.pump.now)
             self._nic.settle()
             self._device.controller._retire(self)
             binding.release()

@@ -16,6 +16,7 @@ class Network:
     mtu: int  # a full packet's nominal size
     mss: int  # its payload
     trimming: bool
+    queue_delay: int = 0  # how long a full switch queue takes to drain, if that is more than a round trip
 
 
 class CongestionController:

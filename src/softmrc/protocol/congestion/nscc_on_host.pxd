@@ -1,11 +1,11 @@
 cimport cython
 from libc.stdint cimport int64_t
-from softmrc.protocol.congestion.nscc cimport Nscc
+from softmrc.protocol.congestion.adaptive_nscc cimport AdaptiveNscc
 from softmrc.protocol.feedback cimport Feedback
 
 cdef double _GROWTH
 
-cdef class NsccOnHost(Nscc):
+cdef class NsccOnHost(AdaptiveNscc):
     @cython.locals(smallest=bint)
     cdef void _follow_rtt(self, Feedback feedback) noexcept
     cdef void _lower_base_rtt(self, int64_t rtt) noexcept

@@ -2,28 +2,30 @@
 
 from typing import Any
 
+from softmrc.protocol.congestion.adaptive_nscc import AdaptiveNscc
 from softmrc.protocol.congestion.base import Network
-from softmrc.protocol.congestion.nscc import Nscc
 from softmrc.protocol.feedback import Feedback
 
 _GROWTH = 0.25  # the share of itself by which the window grows in a round trip with no delay
 _FIRST_WINDOW = 64  # packets
 
 
-class NsccOnHost(Nscc):
+class NsccOnHost(AdaptiveNscc):
     """A host does not know its path's BDP, and UET's gains would open the whole window in one of its round trips."""
 
     def __init__(self, network: Network, **options: Any) -> None:
-        Nscc.__init__(self, network, **options)
+        AdaptiveNscc.__init__(self, network, **options)
         self._no_delay = self._target / 4
         self._scale_increases(1.0)
-        self.window = min(self.window, _FIRST_WINDOW * self._mtu)
+        self.window = self._kept_window = min(self.window, _FIRST_WINDOW * self._mtu)
 
     def _follow_rtt(self, feedback: Feedback) -> None:
         """Set-up may have measured too short a path. Delay that outlasts the smallest window is not of our making."""
         smallest = self.window < 2 * self._mtu and feedback.in_flight < self._mtu
-        if feedback.rtt < self._base_rtt or (smallest and feedback.rtt >= self._base_rtt + self._target):
-            self._base_rtt = max(feedback.rtt, self._round_trip)
+        if feedback.rtt < self._round_trip:
+            self._rebase(max(feedback.rtt, self._given_round_trip))
+        elif feedback.rtt < self._base_rtt or (smallest and feedback.rtt >= self._base_rtt + self._target):
+            self._base_rtt = feedback.rtt
 
     def _lower_base_rtt(self, rtt: int) -> None:
         """One lucky round trip says nothing of how much the path holds."""

@@ -61,6 +61,7 @@ class MrcDesign(Design):
             find_controller(transport.congestion, "transport.congestion"),
             transport.congestion_options,
             "transport.congestion_options",
+            follows_rtt=not self.policy.is_published,
         )
         self.network = Network(
             round_trip=self.round_trip,
@@ -69,18 +70,20 @@ class MrcDesign(Design):
             mtu=transport.pmtu + codes.WRITE_LENGTH + codes.NOMINAL_IP_LENGTH,
             mss=transport.pmtu,
             trimming=fabric.trimming,
+            queue_delay=queue_delay,
         )
         self.settings = QpSettings(
             round_trip=self.round_trip,
             timeout=timeout,
             give_up=give_up,
+            follows_rtt=not self.policy.is_published,
             queue_delay=queue_delay,
             pmtu=transport.pmtu,
             mpr=transport.mpr,
             mpr_dest=transport.mpr,
             sack_bytes=transport.sack_bytes,
             trimmable=fabric.trimming,
-            learn_reverse_paths=self.policy.learns_reverse_paths,
+            learn_reverse_paths=self.policy.is_published,
         )
 
     def paths(self, source: int, destination: int, random: RandomStream) -> PathSet:

@@ -1,0 +1,32 @@
+"""Every path of a connection becomes far slower than its timer and its window were set for."""
+
+import pytest
+
+from support.runs import fault, flow, run
+
+
+def slowed(factor, at="5us", **transport):
+    return run([flow("1MiB", dst=7)], [fault("plane*", "slow", factor=factor, at=at)], gpus=8, **transport)
+
+
+@pytest.mark.parametrize("at", [0, "5us"])
+@pytest.mark.parametrize("factor", [0.05, 0.01, 0.001])
+def test_resilient_does_as_well_as_on_links_that_were_always_so_slow(factor, at):
+    always = run([flow("1MiB", dst=7)], gpus=8, fabric={"link_rate": f"{round(factor * 100_000)}M"})
+    result = slowed(factor, at)
+    assert result.time_us < 1.25 * always.time_us
+    assert result.packets.duplicates < result.packets.data / 10
+    assert result.warnings == []
+
+
+def test_published_keeps_the_specifications_timer_and_the_result_says_so():
+    result = slowed(0.01, paths="published")
+    assert result.packets.duplicates > result.packets.data / 2
+    (warning,) = result.warnings
+    assert "'published' keeps both fixed, as the specification does" in warning
+
+
+def test_one_slow_plane_or_an_incast_is_not_taken_for_a_longer_path():
+    incast = {"pattern": "incast", "size": "256KiB", "to": 0}
+    assert run([incast], paths="published").warnings == []
+    assert run([flow("8MiB")], [fault("plane0", "slow", factor=0.01)], paths="published").warnings == []
