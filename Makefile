@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: build demo test bench soak fuzz asan lint clean
+.PHONY: build demo test snapshot bench soak fuzz asan lint clean
 
 # Always rebuilds what changed: a stale extension would shadow an edited .py file.
 build: .venv/installed
@@ -31,6 +31,9 @@ TORCH ?= torch==2.13.0$(if $(filter Linux,$(shell uname -s)),+cpu)
 
 test: build lint .venv/torch
 	$(BIN)/pytest -n auto --dist worksteal
+
+snapshot: build
+	PYTHONPATH=tests $(BIN)/python -m snapshot.table
 
 bench: build .venv/torch
 	@$(BIN)/python benchmarks/versus_htsim.py $(CASES)
