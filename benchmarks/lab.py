@@ -20,7 +20,7 @@ from typing import Any
 from processes import MEBIBYTE, print_heading, print_row
 
 from softmrc import Scenario, simulate
-from softmrc.cli.example import EXAMPLES
+from softmrc.cli.commands.example import EXAMPLES
 from softmrc.fabric.fault_table import FaultTable
 from softmrc.lab import dataplane, faults
 from softmrc.lab.build import bring_up

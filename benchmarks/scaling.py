@@ -43,9 +43,9 @@ def longer_flows() -> None:
 
 
 def memory_estimate() -> None:
-    from softmrc.sim.memory import estimate
-    from softmrc.sim.scenario import Scenario
-    from softmrc.sim.transports import design_of
+    from softmrc.engines.packet.memory import estimate
+    from softmrc.engines.packet.transports import design_of
+    from softmrc.scenario.scenario import Scenario
 
     for gpus in (2048, 16384):
         design = design_of(Scenario.load(FULL_SCALE, {"fabric.gpus": gpus, "faults": []}))

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from softmrc import Result, Scenario, simulate
+from softmrc.engines.packet.run import run_in_full
 from softmrc.fabric.htsim import read_topology
-from softmrc.sim.run import run_in_full
 
 SEEDS = range(1, 6)
 Figures = dict[str, float]

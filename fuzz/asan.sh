@@ -3,8 +3,8 @@
 set -eu
 cd "$(dirname "$0")/.."
 python=$PWD/.venv/bin/python
-[ $# -gt 0 ] || set -- tests/wire tests/protocol tests/device tests/sim/test_model.py tests/sim/test_roce.py \
-    tests/sim/test_three_tiers.py
+[ $# -gt 0 ] || set -- tests/wire tests/protocol tests/device tests/transports/test_mrc.py tests/transports/test_roce.py \
+    tests/engines/test_three_tiers.py
 
 # Times are kept, so that a second run compiles only what changed.
 mkdir -p build/asan

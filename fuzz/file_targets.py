@@ -8,14 +8,14 @@ from target import Target
 from workload_targets import saved
 
 from softmrc import InputError, Result, Scenario
-from softmrc.cli import sim_inputs
+from softmrc.cli.commands import sim_inputs
+from softmrc.engines.packet.transports import design_of
 from softmrc.fabric.addressing import Addressing
 from softmrc.fabric.denylist import load_denylist
 from softmrc.fabric.hosts import build_host, host_text, load_host
 from softmrc.fabric.table import Fabric
 from softmrc.fabric.topology import Device, Link
-from softmrc.sim.file_jobs import FILE_KEYS
-from softmrc.sim.transports import design_of
+from softmrc.scenario.file_jobs import FILE_KEYS
 
 from support.runs import EXAMPLES, fault, flow, run
 

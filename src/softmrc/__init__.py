@@ -11,14 +11,14 @@ if os.environ.get("SOFTMRC_INTERPRETED", "") not in ("", "0"):
     prefer_source()
 
 if TYPE_CHECKING:
+    from softmrc.engines.packet.run import simulate
     from softmrc.errors import InputError
     from softmrc.protocol.congestion.base import CongestionController, Network
     from softmrc.protocol.feedback import Feedback
     from softmrc.protocol.paths.base import PathPolicy
     from softmrc.protocol.paths.path_set import PathSet
-    from softmrc.sim.result import Result
-    from softmrc.sim.run import simulate
-    from softmrc.sim.scenario import Scenario
+    from softmrc.results.result import Result
+    from softmrc.scenario.scenario import Scenario
 
 __version__ = VERSION
 __all__ = [
@@ -41,9 +41,9 @@ _HOMES = {
     "Network": "softmrc.protocol.congestion.base",
     "PathPolicy": "softmrc.protocol.paths.base",
     "PathSet": "softmrc.protocol.paths.path_set",
-    "Result": "softmrc.sim.result",
-    "Scenario": "softmrc.sim.scenario",
-    "simulate": "softmrc.sim.run",
+    "Result": "softmrc.results.result",
+    "Scenario": "softmrc.scenario.scenario",
+    "simulate": "softmrc.engines.packet.run",
 }
 
 

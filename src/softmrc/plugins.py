@@ -23,7 +23,7 @@ from softmrc.protocol.paths.published import Published
 from softmrc.protocol.paths.reps import Reps
 from softmrc.protocol.paths.resilient import Resilient
 from softmrc.protocol.paths.sweeping import Bitmap, Mixed, Oblivious
-from softmrc.protocol.steering import PolicyError
+from softmrc.protocol.send.steering import PolicyError
 
 POLICIES: dict[str, type[PathPolicy]] = {
     "resilient": Resilient,

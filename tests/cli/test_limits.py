@@ -13,8 +13,8 @@ from softmrc.fabric import denylist
 from softmrc.fabric.hosts import load_host
 from softmrc.fabric.table import Fabric
 from softmrc.mapper.survey import survey
-from softmrc.sim.overrides import parse_assignments
-from softmrc.sweep.plan import parse_variations
+from softmrc.scenario.overrides import parse_assignments
+from softmrc.studies.sweep.plan import parse_variations
 from softmrc.workloads.readers.chakra_groups import read_group_file
 from softmrc.workloads.readers.recognise import read_workload
 

@@ -14,7 +14,7 @@ import pytest
 from softmrc import InputError, Result, Scenario, simulate
 from softmrc.outputs.destination import Destination
 from softmrc.outputs.manifest import NAME
-from softmrc.sweep.plan import name_of
+from softmrc.studies.sweep.plan import name_of
 
 from support.processes import needs_mpi, on_ranks
 from support.runs import MRC, ROOT, mrc, mrc_json
@@ -211,7 +211,7 @@ def test_the_releases_sweep_goes_on():
 
 
 def test_new_keys_leave_the_name_of_a_stored_run_as_it_was(monkeypatch):
-    monkeypatch.setattr("softmrc.sweep.plan.VERSION", "0.1.0")
+    monkeypatch.setattr("softmrc.studies.sweep.plan.VERSION", "0.1.0")
     scenario = Scenario.load(ROOT / "tests/promises/format1/run/scenario.toml")  # it has six patterns of job
     scenario = scenario.model_copy(update={"transport": scenario.transport.model_copy(update={"denylist": None})})
     assert name_of(scenario) == "f826b895b6e300f3"

@@ -7,8 +7,8 @@ from itertools import product
 import pytest
 
 from softmrc import Scenario, simulate
-from softmrc.cli.plan_exports import export, queues_of
-from softmrc.cli.plan_request import SizeFlags, make
+from softmrc.cli.commands.plan_exports import export, queues_of
+from softmrc.cli.commands.plan_request import SizeFlags, make
 from softmrc.errors import InputError
 from softmrc.fabric.addressing import Addressing
 from softmrc.fabric.export import frr

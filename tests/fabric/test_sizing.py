@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from softmrc.cli.plan_request import SizeFlags, make
+from softmrc.cli.commands.plan_request import SizeFlags, make
 from softmrc.errors import InputError
 from softmrc.fabric.clos import Clos
 from softmrc.fabric.export.port_names import PortNames

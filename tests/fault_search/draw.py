@@ -3,10 +3,10 @@
 from random import Random
 
 from softmrc import Scenario
+from softmrc.engines.packet.transports import design_of
 from softmrc.fabric.table import Fabric
 from softmrc.fabric.topology import GPU, Device
 from softmrc.plugins import POLICIES
-from softmrc.sim.transports import design_of
 from softmrc.workloads.benchmark import ALGORITHMS
 
 _MOST_PACKETS = 2500

@@ -8,7 +8,7 @@ from math import inf
 
 from softmrc.fabric.topology import GPU
 from softmrc.protocol import codes
-from softmrc.sim.roce import frames
+from softmrc.transports.roce import frames
 
 from fault_search.oracle import Oracle
 

@@ -5,13 +5,13 @@ from functools import cache
 from typing import NamedTuple
 
 from softmrc import Result, Scenario
+from softmrc.engines.observer import Observer
+from softmrc.engines.packet.partition import Partition
+from softmrc.engines.packet.run import Run
+from softmrc.engines.packet.transports import design_of
 from softmrc.fabric.topology import GPU, Link
 from softmrc.protocol import codes
 from softmrc.protocol.packet import is_write
-from softmrc.sim.partition import Partition
-from softmrc.sim.run import Run
-from softmrc.sim.transports import design_of
-from softmrc.sim.watch import Watch
 
 # Only links with a fault are tapped, which keeps the tap off the simulator's hot path. This one does nothing.
 _EVERY_LINK = {"target": "plane*", "kind": "slow", "factor": 1}
@@ -72,7 +72,7 @@ class Recording:
 def record(table):
     design = design_of(Scenario.from_dict(table | {"faults": [*table.get("faults", ()), _EVERY_LINK]}))
     tap = design.link_tap = _Tap()
-    partition = Partition(design, design.workloads(), None, Watch(progress=tap.mind_progress))
+    partition = Partition(design, design.workloads(), None, Observer(progress=tap.mind_progress))
     network = partition.traffic.network
     tap.link_of = cache(network.layout.link)
     requesters, failed_at = _watch_connections(partition.traffic)
@@ -129,7 +129,7 @@ class _Tap:
 
 def _watch_connections(traffic):
     requesters, failed_at, by_qpn = {}, {}, {}
-    opener = traffic.network.opener
+    opener = traffic.network.qp_factory
     open_requester, complete = opener.open_requester, traffic.complete
 
     def opening(endpoint, connection):

@@ -6,10 +6,10 @@ import pytest
 import tomli_w
 
 from softmrc import Scenario, simulate
-from softmrc.compare.rivals import contenders
 from softmrc.errors import InputError
 from softmrc.mapper.simulated import SimulatedProber, usual_stretch
 from softmrc.mapper.survey import survey
+from softmrc.studies.compare.rivals import contenders
 
 from support.runs import EXAMPLES, fault, flow, mrc, mrc_json, permutation, run, scenario
 

@@ -5,9 +5,9 @@ import pytest
 from softmrc.protocol import codes
 from softmrc.protocol.paths.ev_table import EvTable
 from softmrc.protocol.paths.sweeping import Oblivious
-from softmrc.protocol.rtt import RttEstimator
+from softmrc.protocol.send.rtt import RttEstimator
+from softmrc.protocol.send.timer import RetryTimer
 from softmrc.protocol.settings import QpSettings
-from softmrc.protocol.timer import RetryTimer
 
 from support.engine import PMTU, R_KEY, RTT, US, changed, pair, pattern, through_the_wire, writes
 

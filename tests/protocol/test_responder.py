@@ -2,8 +2,8 @@ import pytest
 
 from softmrc.protocol import codes
 from softmrc.protocol.completion import Status
-from softmrc.protocol.memory import Regions
-from softmrc.protocol.window import ArrivalWindow
+from softmrc.protocol.receive.memory import Regions
+from softmrc.protocol.receive.window import ArrivalWindow
 
 from support.engine import PMTU, RTT, US, changed, of_kind, pair, pattern, writes
 

@@ -16,32 +16,36 @@ TESTS = [f"tests/protocol/{name}.py" for name in (*_FIRST, *sorted(_REST))]
 
 # The module of `protocol`, its text, and what takes that text's place
 FAULTS = {
-    "The responder's window is one short": ("responder", "cack > self._mpr *", "cack >= self._mpr *"),
-    "The requester's window is one too long": ("requester", "self.mpr * codes.MPR_UNIT:", "self.mpr * 128 + 1:"),
+    "The responder's window is one short": ("receive/responder", "cack > self._mpr *", "cack >= self._mpr *"),
+    "The requester's window is one too long": ("send/requester", "self.mpr * codes.MPR_UNIT:", "self.mpr * 128 + 1:"),
     "A duplicate is placed again": (
-        "responder",
+        "receive/responder",
         "outbox.duplicates += 1",
         "outbox; self._place(packet, psn)",
     ),
-    "A Write completes one packet early": ("send_queue", "oldest.last_psn <= psn:", "oldest.last_psn <= psn + 1:"),
+    "A Write completes one packet early": ("send/send_queue", "oldest.last_psn <= psn:", "oldest.last_psn <= psn + 1:"),
     "A SACK completes a Write": (
-        "requester",
+        "send/requester",
         "self.recovery.handle_sack(sack, cack, now)",
         "self.recovery.handle_sack(sack, cack, now); self.queue.complete_through(cack)",
     ),
-    "A refused Write succeeds": ("requester", "complete_through(psn - refused)", "complete_through(psn)"),
+    "A refused Write succeeds": ("send/requester", "complete_through(psn - refused)", "complete_through(psn)"),
     "A trimmed packet counts as arrived": (
-        "responder",
+        "receive/responder",
         "trimmed = packet.dscp >= codes.DSCP_TRIMMED",
         "trimmed = False",
     ),
-    "The SACK bitmap is shifted by one": ("responder", "base - window.cack", "base - window.cack + 1"),
-    "PSNs do not wrap": ("responder", "arithmetic.unwrap(packet.psn, self.window.cack + 1)", "packet.psn"),
-    "A grown window keeps stale arrivals": ("window", "self._notes[psn & self._mask] = 0", "pass"),
-    "A Write may pass its region by a byte": ("memory", "length - extent:", "length - extent + 1:"),
-    "One WriteImm too many is in flight": ("send_queue", "_in_flight < self", "_in_flight <= self"),
-    "One retry too many": ("timer", "self._retries <= self", "self._retries - 1 <= self"),
-    "A lost packet stays in the congestion window": ("scoreboard", "self.bytes_in_flight -= self.size(psn)", "pass"),
+    "The SACK bitmap is shifted by one": ("receive/responder", "base - window.cack", "base - window.cack + 1"),
+    "PSNs do not wrap": ("receive/responder", "arithmetic.unwrap(packet.psn, self.window.cack + 1)", "packet.psn"),
+    "A grown window keeps stale arrivals": ("receive/window", "self._notes[psn & self._mask] = 0", "pass"),
+    "A Write may pass its region by a byte": ("receive/memory", "length - extent:", "length - extent + 1:"),
+    "One WriteImm too many is in flight": ("send/send_queue", "_in_flight < self", "_in_flight <= self"),
+    "One retry too many": ("send/timer", "self._retries <= self", "self._retries - 1 <= self"),
+    "A lost packet stays in the congestion window": (
+        "send/scoreboard",
+        "self.bytes_in_flight -= self.size(psn)",
+        "pass",
+    ),
 }
 
 

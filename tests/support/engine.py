@@ -8,15 +8,15 @@ from softmrc.protocol import codes
 from softmrc.protocol.congestion.base import CongestionController, Network
 from softmrc.protocol.context import QpContext
 from softmrc.protocol.endpoint import Endpoint
-from softmrc.protocol.memory import Regions
 from softmrc.protocol.packet import is_write
 from softmrc.protocol.paths.path_set import RoutedPaths
 from softmrc.protocol.paths.resilient import Resilient
 from softmrc.protocol.queue_pair import QueuePair
 from softmrc.protocol.randomness import RandomStream
-from softmrc.protocol.requester import Requester
-from softmrc.protocol.responder import Responder
-from softmrc.protocol.send_queue import Write
+from softmrc.protocol.receive.memory import Regions
+from softmrc.protocol.receive.responder import Responder
+from softmrc.protocol.send.requester import Requester
+from softmrc.protocol.send.send_queue import Write
 from softmrc.protocol.settings import QpSettings
 from softmrc.wire import transport
 

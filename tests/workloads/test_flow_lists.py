@@ -5,10 +5,10 @@ from statistics import fmean
 import pytest
 
 from softmrc import InputError
+from softmrc.engines.packet.run import run_in_full
+from softmrc.engines.packet.transports import design_of
 from softmrc.report import charts
 from softmrc.report.fct import write_fct
-from softmrc.sim.run import run_in_full
-from softmrc.sim.transports import design_of
 from softmrc.workloads.readers.cdf import read_cdf
 
 from support.runs import EXAMPLES, scenario

@@ -2,9 +2,9 @@ import pytest
 import tomli_w
 
 from softmrc import InputError, Scenario, simulate
-from softmrc.cli.sim_inputs import load
+from softmrc.cli.commands.sim_inputs import load
+from softmrc.engines.packet.run import run_in_full
 from softmrc.fabric.topology_files import read_topology
-from softmrc.sim.run import run_in_full
 
 from support.traces import simai
 

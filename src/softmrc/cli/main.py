@@ -6,14 +6,14 @@ from typing import Annotated
 
 import typer
 
-from softmrc.cli import compare, decode, demo, example, lab, perf, plan, reproduce, sim, sweep, transfer
-from softmrc.cli.map import map_fabric
+from softmrc.cli.commands import compare, decode, demo, example, lab, perf, plan, reproduce, sim, sweep, transfer
+from softmrc.cli.commands.map import map_fabric
 from softmrc.cli.output import print_error
 from softmrc.cli.streams import StdoutError, guard_streams
+from softmrc.engines.packet.parallel import mpi
 from softmrc.errors import InputError, RunError
 from softmrc.files import reason
 from softmrc.interpreted import engine_mode
-from softmrc.sim import mpi
 from softmrc.version import VERSION
 
 app = typer.Typer(

@@ -13,14 +13,14 @@ import typer
 
 from softmrc.cli.output import print_warnings
 from softmrc.cli.progress import progress_bar, stopping_gently
+from softmrc.engines.packet.parallel import mpi
 from softmrc.errors import InputError
-from softmrc.sim import mpi
 from softmrc.units import MICROSECOND, rounded_time
 
 if TYPE_CHECKING:
-    from softmrc.sim.run import Run
-    from softmrc.sim.scenario import Scenario
-    from softmrc.sim.watch import Inspection, Watch
+    from softmrc.engines.observer import Inspection, Observer
+    from softmrc.engines.packet.run import Run
+    from softmrc.scenario.scenario import Scenario
 
 WorkersOption = Annotated[
     int | None, typer.Option(metavar="N", min=1, max=1024, help="Share a run among N processes. Needs MPI.")
@@ -35,21 +35,21 @@ class Runner:
         # Nearly all that this process makes lasts until it exits, so looking for garbage only costs time.
         gc.disable()
         atexit.register(gc.freeze)
-        self._team = mpi.MpiTeam() if mpi.was_launched() else None
-        self._processes = self._team.size if self._team else workers or 1
+        self._ranks = mpi.MpiRanks() if mpi.was_launched() else None
+        self._processes = self._ranks.size if self._ranks else workers or 1
         self._has_run = False
-        self._watch: Watch | None = None
+        self._observer: Observer | None = None
         self._is_stoppable = False
         self.was_stopped = False
-        self.speaks = self._team is None or self._team.rank == 0
+        self.speaks = self._ranks is None or self._ranks.rank == 0
         if self.speaks and workers not in (None, self._processes):
             print_warnings([f"--workers is ignored: the run uses the {self._processes} ranks that it was given"])
 
     def prepared(self, prepare: Callable[[], _Prepared]) -> _Prepared:
         """Bad input on any rank stops them all, and none goes on before all have done."""
-        if self._team is None:
+        if self._ranks is None:
             return prepare()
-        with self._team.failing_together():
+        with self._ranks.failing_together():
             return prepare()
 
     @contextmanager
@@ -61,22 +61,22 @@ class Runner:
 
         def stop() -> None:
             self.was_stopped = True
-            if self._watch is not None:
-                self._watch.stop()
+            if self._observer is not None:
+                self._observer.stop()
 
         self._is_stoppable = True
         try:
-            with stopping_gently(stop, lambda: self._watch is None or self._watch.has_begun):
+            with stopping_gently(stop, lambda: self._observer is None or self._observer.has_begun):
                 yield
         finally:
             self._is_stoppable = False
 
     def should_stop(self) -> bool:
         """Every rank asks, and gets the same answer."""
-        if self._team is not None and any(self._team.share(self.was_stopped)):
+        if self._ranks is not None and any(self._ranks.share(self.was_stopped)):
             self.was_stopped = True
             return True
-        return self._team is None and self.was_stopped
+        return self._ranks is None and self.was_stopped
 
     def run(
         self,
@@ -87,8 +87,8 @@ class Runner:
         capture: tuple[int, Path] | None = None,
     ) -> "Run":
         """Shows its progress, and lets Ctrl-C stop it with its result kept."""
-        from softmrc.sim.run import run_as_rank, run_in_full
-        from softmrc.sim.watch import Watch
+        from softmrc.engines.observer import Observer
+        from softmrc.engines.packet.run import run_as_rank, run_in_full
 
         if capture is not None and self._processes > 1:
             raise InputError("--pcap needs a run in one process; leave out --workers and mpiexec")
@@ -98,10 +98,10 @@ class Runner:
                 [f"a fabric is shared out by T0, so only {t0s} of the {self._processes} processes have GPUs"]
             )
         run_once = None
-        if self._team is not None:
-            run_once = partial(run_as_rank, self._team)
+        if self._ranks is not None:
+            run_once = partial(run_as_rank, self._ranks)
         elif self._processes > 1:
-            from softmrc.sim.workers import run_on_workers
+            from softmrc.engines.packet.parallel.launcher import run_on_workers
 
             run_once = partial(run_on_workers, self._processes)
         if self._has_run:
@@ -110,18 +110,18 @@ class Runner:
         with progress_bar(label) as update:
 
             def show(done: int, total: int, now: int) -> None:
-                sample = f" of flap sample {watch.runs_done}" if watch.runs_done else ""
+                sample = f" of flap sample {observer.runs_done}" if observer.runs_done else ""
                 update(min(done, total), total, lambda: f"at {rounded_time(now / MICROSECOND)}{sample}")
 
-            watch = Watch(
+            observer = Observer(
                 show if self.speaks else None, traces, understood=understood if self.speaks else None, capture=capture
             )
-            self._watch = watch
+            self._observer = observer
             if self.was_stopped:
-                watch.stop()
+                observer.stop()
             try:
                 # What a user's class prints must not get into --json.
                 with self.stoppable(), redirect_stdout(sys.stderr):
-                    return run_in_full(scenario, watch, run_once)
+                    return run_in_full(scenario, observer, run_once)
             finally:
-                self._watch = None
+                self._observer = None

@@ -16,7 +16,7 @@ from softmrc.device.sleeper import Sleeper
 from softmrc.errors import InputError
 from softmrc.plugins import blaming_user_code
 from softmrc.protocol.completion import Completion
-from softmrc.protocol.qp_group import QpGroup
+from softmrc.protocol.send.qp_group import QpGroup
 
 _CHORES_EVERY = 100_000_000  # nanoseconds
 _STAND_BACK = 0.002  # seconds

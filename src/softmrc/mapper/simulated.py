@@ -13,7 +13,7 @@ from softmrc.fabric.topology import GPU, Device, Link
 from softmrc.mapper.crossing import survivors
 from softmrc.mapper.probes import Count, Loop
 from softmrc.protocol.randomness import RandomStream, derive_key
-from softmrc.sim.scenario import Scenario
+from softmrc.scenario.scenario import Scenario
 from softmrc.units import SECOND
 
 _USUAL_LENGTH = SECOND  # in which Clustermapper sends 1,000 probes over each link

@@ -7,9 +7,9 @@ from softmrc.protocol.completion import Completion, Status
 from softmrc.protocol.context import Outbox
 from softmrc.protocol.endpoint_operations import EndpointOperations
 from softmrc.protocol.packet import Packet
-from softmrc.protocol.qp_group import QpGroup
 from softmrc.protocol.queue_pair import QueuePair
-from softmrc.protocol.send_queue import Write
+from softmrc.protocol.send.qp_group import QpGroup
+from softmrc.protocol.send.send_queue import Write
 
 
 class Endpoint:

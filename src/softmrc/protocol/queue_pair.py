@@ -5,8 +5,8 @@ from softmrc.protocol.completion import Status
 from softmrc.protocol.context import QpContext
 from softmrc.protocol.packet import Packet
 from softmrc.protocol.port_status import PortStatus
-from softmrc.protocol.requester import Requester
-from softmrc.protocol.responder import Responder
+from softmrc.protocol.receive.responder import Responder
+from softmrc.protocol.send.requester import Requester
 
 
 class QueuePair:

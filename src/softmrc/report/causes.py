@@ -4,13 +4,13 @@ from collections import defaultdict
 from heapq import nlargest
 from math import inf
 
+from softmrc.engines.packet.measurement.counters import WAIT_UNIT
+from softmrc.engines.packet.run import Run
+from softmrc.engines.packet.transports import parts_of
 from softmrc.fabric.topology import Link
 from softmrc.report.charts import Figure, axes
-from softmrc.sim.heat import MEASURES, Heat
-from softmrc.sim.records import FlowRecord
-from softmrc.sim.run import Run
-from softmrc.sim.tally import WAIT_UNIT
-from softmrc.sim.transports import parts_of
+from softmrc.results.heatmap import MEASURES, Heatmap
+from softmrc.results.records import FlowRecord
 from softmrc.units import MICROSECOND, rounded_size, rounded_time
 
 SLOWEST_COLUMNS = ("flow", "size", "time", "longest wait in a queue", "trimmed or dropped")
@@ -22,7 +22,7 @@ _SCALE = [[0, "#f9fafb"], [0.35, "#fedf89"], [0.7, "#f04438"], [1, "#55160c"]]
 
 def heat_maps(run: Run) -> dict[str, Figure]:
     """Those that are not empty."""
-    grid = Heat(run.scenario.fabric.topology())
+    grid = Heatmap(run.scenario.fabric.topology())
     topology = run.scenario.fabric.topology()
     t1s = _spans("", grid.rows_per_kind, grid.t1s_per_row, topology.t0_up)
     kinds = ("T0 → T1 {}", "T1 {} → T0", "T1 {} → T2", "T2 → T1 {}")

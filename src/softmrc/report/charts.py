@@ -8,12 +8,12 @@ from typing import Any
 
 from plotly.colors import qualitative
 
+from softmrc.engines.packet.run import Run
 from softmrc.fabric.fault_table import FaultTable
 from softmrc.report.text import printable
 from softmrc.report.words import describe_fault
-from softmrc.sim.measures import microseconds
-from softmrc.sim.run import Run
-from softmrc.sim.timeline import Series, Timeline
+from softmrc.results.summary import microseconds
+from softmrc.results.timeline import Series, Timeline
 from softmrc.units import SECOND
 
 Figure = dict[str, Any]

@@ -4,11 +4,11 @@ import json
 
 from rich.console import Console
 
+from softmrc.engines.observer import Inspection
 from softmrc.report import words
 from softmrc.report.text import plain
-from softmrc.sim.measures import input_summary
-from softmrc.sim.result import FORMAT
-from softmrc.sim.watch import Inspection
+from softmrc.results.result import FORMAT
+from softmrc.results.summary import input_summary
 
 
 def check_json(inspection: Inspection, warnings: list[str]) -> str:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
+from softmrc.engines.packet.run import Run
 from softmrc.report import words
 from softmrc.report.charts import Figure, axes, escape
-from softmrc.sim.result import JobResult, Result
-from softmrc.sim.run import Run
+from softmrc.results.result import JobResult, Result
 from softmrc.units import rounded_time
 
 Runs = Mapping[str, Run]

@@ -4,12 +4,12 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from softmrc.compare.rivals import Contender
+from softmrc.engines.packet.run import Run
 from softmrc.files import write_text
 from softmrc.outputs.destination import Destination, Draft
 from softmrc.report import html
 from softmrc.report.directory import REPORT, RunFiles
-from softmrc.sim.run import Run
+from softmrc.studies.compare.rivals import Contender
 
 
 class ComparisonFiles:

@@ -3,17 +3,17 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from softmrc.engines.packet.run import Run
 from softmrc.files import write_text
 from softmrc.outputs.destination import Draft
 from softmrc.report import html
 from softmrc.report.fct import write_fct
 from softmrc.report.tables import write_csv
-from softmrc.sim.file_jobs import FileJob, PoissonJob
-from softmrc.sim.measures import goodput_gbps, microseconds
-from softmrc.sim.run import Run
-from softmrc.sim.saving import Inputs
-from softmrc.sim.scenario import Scenario
-from softmrc.sim.timeline import Timeline
+from softmrc.results.summary import goodput_gbps, microseconds
+from softmrc.results.timeline import Timeline
+from softmrc.scenario.file_jobs import FileJob, PoissonJob
+from softmrc.scenario.saving import Inputs
+from softmrc.scenario.scenario import Scenario
 
 REPORT = "report.html"
 _DATA = ("scenario.toml", "result.json", "flows.csv", "timeline.csv")

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from softmrc.engines.packet.run import Run
+from softmrc.engines.packet.transports import design_of
 from softmrc.files import written_whole
-from softmrc.sim.run import Run
-from softmrc.sim.slowdown import time_alone
-from softmrc.sim.transports import design_of
+from softmrc.results.slowdown import time_alone
 from softmrc.units import NANOSECOND
 
 _FIRST_SOURCE_PORT = 10_000

@@ -4,10 +4,10 @@ from collections import defaultdict
 from statistics import fmean, median
 
 from softmrc.report.text import printable
-from softmrc.sim.jobs import CollectiveJob
-from softmrc.sim.result import JobResult
-from softmrc.sweep.plan import label
-from softmrc.sweep.run import Sweep
+from softmrc.results.result import JobResult
+from softmrc.scenario.jobs import CollectiveJob
+from softmrc.studies.sweep.plan import label
+from softmrc.studies.sweep.run import SweepRunner
 from softmrc.workloads.gpu_lists import expand
 
 _ELEMENT = 4
@@ -20,7 +20,7 @@ _HEADINGS = (
 _Runs = dict[int, list[JobResult]]  # by size, and then by seed
 
 
-def tables(sweep: Sweep) -> list[str]:
+def tables(sweep: SweepRunner) -> list[str]:
     """One for each collective whose size was varied, and each set of the other keys' values. Seeds give a median."""
     found: dict[tuple[str, str, int], _Runs] = defaultdict(lambda: defaultdict(list))
     for point, result, _ in sweep:

@@ -10,23 +10,23 @@ from softmrc.files import write_text
 from softmrc.outputs.destination import Draft
 from softmrc.report import html, sweep_charts, words
 from softmrc.report.tables import write_csv
-from softmrc.sim.result import JobResult, Result
-from softmrc.sweep.measures import MEASURES
-from softmrc.sweep.plan import Point, label
-from softmrc.sweep.run import FORMAT, Sweep
+from softmrc.results.result import JobResult, Result
+from softmrc.studies.sweep.measures import MEASURES
+from softmrc.studies.sweep.plan import Point, label
+from softmrc.studies.sweep.run import FORMAT, SweepRunner
 
 NAMES = ("sweep.json", "sweep.csv", "report.html")
 _SUMMARY = [measure for measure in MEASURES if measure.column in ("time_us", "fct_p99_us", "packets_retransmitted")]
 
 
-def items(sweep: Sweep) -> list[dict[str, Any]]:
+def items(sweep: SweepRunner) -> list[dict[str, Any]]:
     return [
         {"set": point.values, "result": result and result.model_dump(), "error": error}
         for point, result, error in sweep
     ]
 
 
-def write(draft: Draft, sweep: Sweep, title: str) -> None:
+def write(draft: Draft, sweep: SweepRunner, title: str) -> None:
     runs = [{"set": point.values, "run": result and point.name, "error": error} for point, result, error in sweep]
     index = {"format": FORMAT, "vary": sweep.varied, "runs": runs}
     write_text(draft.path / "sweep.json", json.dumps(index, indent=2, default=str) + "\n")
@@ -54,13 +54,13 @@ def write(draft: Draft, sweep: Sweep, title: str) -> None:
     write_text(draft.path / "report.html", page)
 
 
-def describe_outcome(sweep: Sweep) -> str:
+def describe_outcome(sweep: SweepRunner) -> str:
     statuses = [_status(result, error) for _, result, error in sweep]
     counts = [(status, statuses.count(status)) for status in ("finished", "unfinished", "failed", "not run")]
     return f"{words.counted(len(statuses), 'run')}: " + ", ".join(f"{n:,} {status}" for status, n in counts if n)
 
 
-def problems(sweep: Sweep) -> Iterator[str]:
+def problems(sweep: SweepRunner) -> Iterator[str]:
     found = []
     for point, result, error in sweep:
         if result is not None and not result.finished:
@@ -70,7 +70,7 @@ def problems(sweep: Sweep) -> Iterator[str]:
     return _grouped(found)
 
 
-def warnings(sweep: Sweep) -> Iterator[str]:
+def warnings(sweep: SweepRunner) -> Iterator[str]:
     # What follows a semicolon differs from run to run.
     return _grouped(
         (point, text.partition("; ")[0]) for point, result, _ in sweep if result for text in result.warnings
@@ -87,7 +87,7 @@ def _grouped(found: Iterable[tuple[Point, str]]) -> Iterator[str]:
         yield f"{words.counted(len(settings), 'run')}{' with ' if shared else ''}{shared}: {error}"
 
 
-def summary(sweep: Sweep) -> tuple[list[str], list[list[str]]]:
+def summary(sweep: SweepRunner) -> tuple[list[str], list[list[str]]]:
     """Columns and rows: a row for each job and each set of values, with the median and range over seeds."""
     keys = [key for key in sweep.varied if key != "seed"]
     groups: dict[tuple[str, ...], list[tuple[Result, JobResult]]] = defaultdict(list)
@@ -121,7 +121,7 @@ def _status(result: Result | None, error: str | None) -> str:
     return "finished" if result.finished else "unfinished"
 
 
-def _rows(sweep: Sweep) -> Iterator[Sequence[object]]:
+def _rows(sweep: SweepRunner) -> Iterator[Sequence[object]]:
     for point, result, error in sweep:
         values = [value if type(value) in (int, float) else label(value) for value in point.values.values()]
         status = _status(result, error)

@@ -5,15 +5,15 @@ from statistics import median
 from typing import Any
 
 from softmrc.report.charts import Figure, axes, escape
-from softmrc.sweep.measures import MEASURES, Measure
-from softmrc.sweep.plan import Point, label
-from softmrc.sweep.run import Sweep
+from softmrc.studies.sweep.measures import MEASURES, Measure
+from softmrc.studies.sweep.plan import Point, label
+from softmrc.studies.sweep.run import SweepRunner
 
 _LOG_SCALE_RATIO = 8
 _MOST_TICKS = 12
 
 
-def sections(sweep: Sweep) -> dict[str, dict[str, Figure]]:
+def sections(sweep: SweepRunner) -> dict[str, dict[str, Figure]]:
     """By key, and then by title. Seeds make the spread, unless nothing else was varied."""
     keys = [key for key in sweep.varied if key != "seed"] or ["seed"]
     shown = [key for key in keys if len(sweep.varied[key]) > 1] or keys
@@ -27,7 +27,7 @@ def sections(sweep: Sweep) -> dict[str, dict[str, Figure]]:
     }
 
 
-def _chart(sweep: Sweep, measure: Measure, key: str, others: list[str]) -> Figure | None:
+def _chart(sweep: SweepRunner, measure: Measure, key: str, others: list[str]) -> Figure | None:
     """A line for each job and each set of the other keys' values. None if every figure is zero."""
     several_jobs = measure.of_job and len({job.name for result in sweep.results.values() for job in result.jobs}) > 1
     lines: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))

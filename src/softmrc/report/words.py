@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from softmrc.engines.packet.run import Run
 from softmrc.fabric.fault_table import FaultTable
 from softmrc.fabric.topology import Topology
-from softmrc.sim.result import Input, JobResult, PacketCounts, Result
-from softmrc.sim.run import Run
-from softmrc.sim.scenario import Scenario
+from softmrc.results.result import Input, JobResult, PacketCounts, Result
+from softmrc.scenario.scenario import Scenario
 from softmrc.units import format_rate, format_time, rounded_size, rounded_time
 from softmrc.workloads.reading import POINT_TO_POINT
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from softmrc.protocol.send_queue import MAX_MESSAGE
+from softmrc.protocol.send.send_queue import MAX_MESSAGE
 
 MOST_QPS = 1024
 MOST_DEPTH = 1 << 16

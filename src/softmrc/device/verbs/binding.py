@@ -15,14 +15,14 @@ from softmrc.protocol import codes
 from softmrc.protocol.congestion.base import CongestionController
 from softmrc.protocol.congestion.nscc import Nscc
 from softmrc.protocol.context import EvCounts, QpContext
-from softmrc.protocol.memory import Memory
 from softmrc.protocol.paths.path_set import ListedPaths
 from softmrc.protocol.paths.probing import ProbingPolicy
-from softmrc.protocol.qp_group import QpGroup
 from softmrc.protocol.queue_pair import QueuePair
 from softmrc.protocol.randomness import RandomStream
-from softmrc.protocol.requester import Requester
-from softmrc.protocol.responder import Responder
+from softmrc.protocol.receive.memory import Memory
+from softmrc.protocol.receive.responder import Responder
+from softmrc.protocol.send.qp_group import QpGroup
+from softmrc.protocol.send.requester import Requester
 from softmrc.protocol.settings import QpSettings
 
 _NO_ENTROPY = 1 << 32

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from softmrc.device.nic import Nic
 from softmrc.device.verbs.closing import Closeable
 from softmrc.errors import InputError
-from softmrc.protocol.memory import Regions
+from softmrc.protocol.receive.memory import Regions
 
 if TYPE_CHECKING:
     from softmrc.device.verbs.queue_pair import QueuePair

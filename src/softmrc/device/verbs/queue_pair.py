@@ -16,7 +16,7 @@ from softmrc.device.verbs.work_queues import WorkQueues
 from softmrc.errors import InputError
 from softmrc.protocol import codes, completion
 from softmrc.protocol.completion import Status
-from softmrc.protocol.send_queue import MAX_MESSAGE, Write
+from softmrc.protocol.send.send_queue import MAX_MESSAGE, Write
 
 if TYPE_CHECKING:
     from softmrc.device.verbs.device import Device

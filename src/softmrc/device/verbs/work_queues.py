@@ -7,7 +7,7 @@ from softmrc.device.verbs.completions import Completion, CompletionQueue
 from softmrc.errors import InputError
 from softmrc.protocol import completion
 from softmrc.protocol.completion import Status
-from softmrc.protocol.send_queue import Write
+from softmrc.protocol.send.send_queue import Write
 
 if TYPE_CHECKING:
     from softmrc.device.verbs.queue_pair import QueuePair

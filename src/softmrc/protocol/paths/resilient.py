@@ -4,7 +4,7 @@ from softmrc.protocol import arithmetic, codes
 from softmrc.protocol.feedback import Feedback
 from softmrc.protocol.paths.path_set import PathSet
 from softmrc.protocol.paths.probing import ProbingPolicy, check_whole
-from softmrc.protocol.paths.search import Search
+from softmrc.protocol.paths.search import PathSearch
 from softmrc.protocol.paths.shares import PlaneShares
 
 _LONGEST_PORT_WAIT = 16  # round trips
@@ -16,7 +16,7 @@ class Resilient(ProbingPolicy):
     - A loss suspends its EV and probes it at once, so random loss costs the EV one round trip.
     - `plane_losses` losses on a plane, with no later arrival there, suspend all of its EVs.
     - A retransmission takes another plane, on an EV that has just delivered.
-    - When everything falls silent at once, no path is blamed until a Search tells a slow peer from dead paths.
+    - When everything falls silent at once, no path is blamed until a PathSearch tells a slow peer from dead paths.
     - A slow plane gets a smaller share.
     - It waits for a better plane's port, but not for one that is stuck.
     """
@@ -34,7 +34,7 @@ class Resilient(ProbingPolicy):
         self._proven_at: list[int] = arithmetic.per_plane(codes.NONE)
         self._any_proven_at = codes.NONE
         self._is_silent = False
-        self._search: Search | None = None
+        self._search: PathSearch | None = None
         self._waiting_since = codes.NEVER
 
     def choose_plane(self, free: int, now: int) -> int:
@@ -85,7 +85,7 @@ class Resilient(ProbingPolicy):
         if feedback.timed_out and self._any_proven_at < feedback.sent_at:
             if not self._is_silent:
                 self._is_silent = True
-                self._search = Search(self.paths, now, self._longest_wait // 2)
+                self._search = PathSearch(self.paths, now, self._longest_wait // 2)
                 self.next_probe_at = now
             return
         self._suspend(feedback.ev, now)

@@ -6,7 +6,7 @@ _BATCHES_PER_SWEEP = 8
 _PAUSES_PER_SILENCE = 16
 
 
-class Search:
+class PathSearch:
     """Probes every EV in turn, a batch at a time, and ever less often.
 
     A peer that was only slow answers all of the probes in the end. If it answers few, most paths are dead.

@@ -1,0 +1,1 @@
+"""The commands of `mrc`. `cli/main.py` has their table."""

@@ -1,0 +1,142 @@
+"""`mrc sim`."""
+
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from softmrc.cli.keeping import keep_and_show, refuse_capture_over, warn_of_changes
+from softmrc.cli.output import ForceFlag, JsonFlag, SetFlags, console, print_json, print_message, print_warnings
+from softmrc.cli.progress import tidying_on_sigterm
+from softmrc.cli.runner import Runner, WorkersOption
+from softmrc.errors import InputError
+
+if TYPE_CHECKING:
+    from softmrc.engines.observer import Inspection
+    from softmrc.engines.packet.run import Run
+    from softmrc.outputs.destination import Destination
+    from softmrc.report.directory import RunFiles
+    from softmrc.scenario.scenario import Scenario
+
+
+def sim(
+    scenario: Annotated[
+        Path | None, typer.Argument(metavar="[SCENARIO.toml]", help="A scenario file; see `mrc example`.")
+    ] = None,
+    workload: Annotated[
+        Path | None,
+        typer.Option(
+            "--workload", "--matrix", metavar="FILE", help="In place of a scenario: a trace, or a list of flows."
+        ),
+    ] = None,
+    topo: Annotated[Path | None, typer.Option(metavar="FILE", help="A topology of htsim, HPCC or SimAI.")] = None,
+    check: Annotated[bool, typer.Option("--check", help="Say what was understood, and simulate nothing.")] = False,
+    assignments: SetFlags = None,
+    workers: WorkersOption = None,
+    json: JsonFlag = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write the result, tables and an HTML report here.")
+    ] = None,
+    pcap: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Record one GPU's packets, for `mrc decode`.")
+    ] = None,
+    pcap_gpu: Annotated[int, typer.Option(metavar="N", help="The GPU for --pcap.")] = 0,
+    force: ForceFlag = False,
+) -> None:
+    """Simulate a scenario, packet by packet."""
+    runner = Runner(workers)
+    from softmrc.cli.commands.sim_inputs import load
+    from softmrc.engines.packet.run import inspect
+    from softmrc.scenario.overrides import parse_assignments
+    from softmrc.workloads.readers.memo import remembering
+
+    said: list[str] = []
+
+    def prepare() -> "tuple[Scenario, list[str]]":
+        loaded, notes = load(scenario, workload, topo, parse_assignments(assignments or ()))
+        print_warnings(notes if runner.speaks else ())
+        return loaded, notes
+
+    def claim() -> "tuple[Destination, RunFiles] | None":
+        if runner.speaks and pcap is not None and not force:
+            refuse_capture_over(pcap, "choose another name, or give --force")
+        if out is None or not runner.speaks:
+            return None
+        from softmrc.outputs.destination import Destination
+        from softmrc.report.directory import REPORT, RunFiles
+
+        files = RunFiles(loaded)
+        destination = Destination(out, force, [*files.inputs.paths, *filter(None, (scenario, topo))])
+        names = [*files.names(out), REPORT]
+        if pcap is not None and pcap.name in names and pcap.parent.resolve() == out.resolve():
+            raise InputError(f"--pcap: --out writes {pcap} too; give the capture a name of its own")
+        stack.enter_context(destination.made())
+        destination.check(names)
+        return destination, files
+
+    def keep() -> None:
+        if claimed is not None:
+            destination, files = claimed
+            warn_of_changes(files.inputs.changed())
+            destination.keep(partial(files.write, run=run), run.result.interrupted)
+
+    def show() -> None:
+        if runner.speaks:
+            print_warnings(run.result.warnings[len(said) :])
+            _print_run(run, json)
+
+    def understood(inspection: "Inspection") -> None:
+        _say_what_was_read(inspection)
+        said.extend(inspection.warnings)
+
+    with tidying_on_sigterm(), ExitStack() as stack, remembering():
+        loaded, notes = runner.prepared(prepare)
+        if check:
+            inspection = runner.prepared(lambda: inspect(loaded))
+            if runner.speaks:
+                _print_check(inspection, notes, json)
+            return
+        claimed = runner.prepared(claim)
+        stack.enter_context(runner.stoppable())
+        run = runner.run(
+            loaded, traces=out is not None, understood=understood, capture=(pcap_gpu, pcap) if pcap else None
+        )
+        keep_and_show(
+            lambda: runner.prepared(keep),
+            show,
+            claimed[0] if claimed else None,
+            "with the result and its tables beside it",
+        )
+    if runner.speaks:
+        raise typer.Exit(130 if run.result.interrupted or runner.was_stopped else 0 if run.result.finished else 1)
+
+
+def _print_run(run: "Run", json: bool) -> None:
+    if json:
+        print_json(run.result.to_json())
+    else:
+        from softmrc.report.terminal import print_run
+
+        print_run(console(), run)
+
+
+def _say_what_was_read(inspection: "Inspection") -> None:
+    from softmrc.report.words import describe_input
+    from softmrc.results.summary import input_summary
+
+    for name, reading in inspection.readings.items():
+        if reading is not None:
+            print_message(describe_input(name, input_summary(reading)))
+    print_warnings(inspection.warnings)
+
+
+def _print_check(inspection: "Inspection", notes: list[str], json: bool) -> None:
+    from softmrc.report.check import check_json, print_check
+
+    print_warnings(inspection.warnings)
+    if json:
+        print_json(check_json(inspection, notes + inspection.warnings))
+    else:
+        print_check(console(), inspection)

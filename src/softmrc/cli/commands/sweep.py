@@ -1,0 +1,141 @@
+"""`mrc sweep`."""
+
+import json as jsonlib
+import os
+import sys
+from contextlib import ExitStack, closing, nullcontext, redirect_stdout
+from functools import partial
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from softmrc.cli.keeping import keep_and_show
+from softmrc.cli.output import ForceFlag, JsonFlag, SetFlags, console, print_error, print_message, print_warnings
+from softmrc.cli.progress import progress_bar, stopping_gently, tidying_on_sigterm
+from softmrc.engines.packet.parallel import mpi
+
+if TYPE_CHECKING:
+    from softmrc.outputs.destination import Destination
+    from softmrc.studies.sweep.pool import Pool
+    from softmrc.studies.sweep.run import SweepRunner
+
+_MOST_ROWS = 40
+_MOST_PROBLEMS = 10
+
+
+def sweep(
+    scenario: Annotated[Path, typer.Argument(metavar="SCENARIO.toml", help="A scenario file; see `mrc example`.")],
+    vary: Annotated[
+        list[str],
+        typer.Option(metavar="KEY=V1,V2...", help="A key and its values, like seed=1..5 or fabric.planes=4,8."),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Keep the runs, the table and the report here.")],
+    assignments: SetFlags = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Runs at a time. The default is one for each core.")
+    ] = None,
+    json: JsonFlag = False,
+    force: ForceFlag = False,
+) -> None:
+    """Simulate every combination of some keys' values. Run again, it does only what is missing."""
+    from softmrc.studies.sweep.pool import LocalPool
+    from softmrc.studies.sweep.ranks import RankPool, assist
+
+    stopped = Event()
+    team = mpi.MpiRanks() if mpi.was_launched() else None
+    leads = team is None or team.rank == 0
+    together = nullcontext if team is None else team.failing_together
+    if team is not None and leads and workers is not None:
+        print_warnings([f"--workers is ignored: each of the {team.size} ranks does one run at a time"])
+
+    def keep() -> None:
+        from softmrc.report.sweep import write
+
+        with together():
+            if work is not None and destination is not None:
+                is_cut_short = any(result is None and error is None for _, result, error in work)
+                destination.keep(partial(write, sweep=work, title=scenario.name), is_cut_short)
+
+    with tidying_on_sigterm(), ExitStack() as stack:
+        with together():
+            work, destination = (
+                _prepare(scenario, assignments or [], vary, out, force, stack) if leads else (None, None)
+            )
+        stack.enter_context(stopping_gently(stopped.set))
+        with together():
+            if work is not None:
+                _complete(work, LocalPool(workers or _cores()) if team is None else RankPool(team), stopped)
+            elif team is not None:
+                assist(team)
+        keep_and_show(
+            keep, lambda: None if work is None else _print(work, json), destination, "with sweep.csv beside it"
+        )
+    if work is not None:
+        if stopped.is_set():
+            if work.missing():
+                print_message("Interrupted. The same command goes on from here")
+            raise typer.Exit(130)
+        raise typer.Exit(0 if all(result and result.finished for _, result, _ in work) else 1)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _prepare(
+    scenario: Path, assignments: list[str], vary: list[str], out: Path, force: bool, stack: ExitStack
+) -> "tuple[SweepRunner, Destination]":
+    from softmrc.outputs.destination import Destination
+    from softmrc.report.sweep import NAMES
+    from softmrc.scenario.overrides import parse_assignments
+    from softmrc.studies.sweep.plan import parse_variations, plan
+    from softmrc.studies.sweep.run import SweepRunner
+
+    varied = parse_variations(vary)
+    with redirect_stdout(sys.stderr):  # a user's module may print as it loads
+        work = SweepRunner(out, varied, plan(scenario, parse_assignments(assignments), varied), force)
+    destination = Destination(out, force, [scenario, *work.inputs()])
+    stack.enter_context(destination.made())
+    work.recall()
+    destination.check(NAMES)
+    work.check()
+    if invalid := [point.error for point in work.points if point.error]:
+        print_message(f"{len(invalid):,} of the {len(work.points):,} runs cannot start: {invalid[0]}", "yellow")
+    if work.results:
+        print_message(f"{len(work.results):,} done already in {out}, and {len(work.missing()):,} to do", "dim")
+    return work, destination
+
+
+def _complete(work: "SweepRunner", pool: "Pool", stopped: Event) -> None:
+    with closing(pool), progress_bar("Sweeping") as update:
+        work.complete(
+            pool, lambda done, total: update(done, total, lambda: f"{int(done):,} of {total:,} runs"), stopped.is_set
+        )
+
+
+def _print(work: "SweepRunner", json: bool) -> None:
+    from softmrc.report import nccl
+    from softmrc.report import sweep as report
+    from softmrc.report.text import table
+
+    if json:
+        print(jsonlib.dumps(report.items(work), indent=2, default=str))
+    elif tables := nccl.tables(work):
+        print("\n#\n".join(tables))
+    else:
+        columns, rows = report.summary(work)
+        console().print(report.describe_outcome(work), style="bold")
+        if rows:
+            console().print(table(columns, rows[:_MOST_ROWS], wraps=True))
+        if len(rows) > _MOST_ROWS:
+            console().print(f"and {len(rows) - _MOST_ROWS:,} more rows")
+        if rows and len(work.varied.get("seed", ())) > 1:
+            console().print("Medians over the seeds, with the least and the most in brackets", style="dim")
+    print_warnings(list(report.warnings(work))[:_MOST_PROBLEMS])
+    problems = list(report.problems(work))
+    for line in problems[:_MOST_PROBLEMS]:
+        print_error(line)
+    if len(problems) > _MOST_PROBLEMS:
+        print_error(f"and {len(problems) - _MOST_PROBLEMS:,} more, which the table lists")

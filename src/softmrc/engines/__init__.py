@@ -1,0 +1,1 @@
+"""What runs a scenario. `run.simulate` is the way in."""

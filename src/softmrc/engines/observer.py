@@ -1,0 +1,64 @@
+"""What a run tells whoever looks on."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from softmrc.scenario.design import Design
+from softmrc.scenario.scenario import Scenario
+from softmrc.units import rounded_size
+from softmrc.workloads.model import FlowList, Workload
+from softmrc.workloads.reading import Reading
+
+# The work done, the work in all, and the simulated time. Work is bytes sent plus bytes delivered.
+Progress = Callable[[int, int, int], None]
+
+_HOURS_OF_TRAFFIC = 10 << 40
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What a scenario's jobs read, by their names. The scenario has every default filled in."""
+
+    scenario: Scenario
+    readings: dict[str, Reading | None]
+    warnings: list[str]
+
+    @classmethod
+    def of(cls, design: Design, workloads: Sequence[Workload]) -> "Inspection":
+        readings = {job.name: workload.reading for job, workload in zip(design.scenario.jobs, workloads, strict=True)}
+        return cls(design.scenario, readings, notes_of(workloads))
+
+
+@dataclass
+class Observer:
+    """Looks on, every few milliseconds. Any thread or signal handler may `stop` the run early.
+
+    With `traces`, the run also notes what a report needs to say where the flows suffered. `admit` is told the
+    bytes that a run needs, and may keep it waiting. An estimate takes further runs, which `runs_done` counts.
+    `understood` is told what was read, before anything is simulated.
+    """
+
+    progress: Progress | None = None
+    traces: bool = False
+    admit: Callable[[int], None] | None = None
+    understood: Callable[[Inspection], None] | None = None
+    capture: tuple[int, Path] | None = None  # a GPU, and the file for its packets
+    runs_done: int = 0
+    has_begun: bool = False
+    wants_to_stop: bool = False
+
+    def stop(self) -> None:
+        self.wants_to_stop = True
+
+
+def notes_of(workloads: Sequence[Workload]) -> list[str]:
+    notes = []
+    for number, workload in enumerate(workloads):
+        own = workload.reading.notes if workload.reading else () if isinstance(workload, FlowList) else workload.notes
+        notes += [f"jobs.{number}: {note}" for note in own]
+        if workload.reading and (size := sum(workload.reading.traffic.values())) > _HOURS_OF_TRAFFIC:
+            notes.append(
+                f"jobs.{number}: it sends {rounded_size(size)}, and each TiB on the fabric takes minutes to simulate"
+            )
+    return notes

@@ -1,0 +1,52 @@
+"""One process's part of a scenario's fabric."""
+
+from softmrc.engines.packet.kernel.calendar import Calendar
+from softmrc.engines.packet.kernel.loop import EventLoop
+from softmrc.engines.packet.measurement.counters import FabricCounters
+from softmrc.engines.packet.traffic.application import Application
+from softmrc.engines.packet.transports import parts_of
+from softmrc.fabric.fault_set import FaultSet
+from softmrc.scenario.design import Design
+
+
+class SimulatedFabric:
+    """`owners` has the process of each zone. With `traces`, it notes where packets wait, and where they are hurt."""
+
+    def __init__(
+        self,
+        design: Design,
+        application: Application,
+        rank: int,
+        processes: int,
+        longest_round: int | None,
+        traces: bool,
+    ) -> None:
+        scenario, topology = design.scenario, design.topology
+        parts = parts_of(scenario)
+        self.layout = parts.layout(topology, longest_round)
+        self.faults = FaultSet(scenario.faults, topology, scenario.seed)
+        self.owners = [self.layout.owner(zone, processes) for zone in range(self.layout.zones)]
+        self.calendar = Calendar([owner == rank for owner in self.owners])
+        self.counters = FabricCounters(topology.planes, topology.lookahead, bool(self.faults), traces)
+        self.builder = parts.builder(design, self.layout, self.calendar, self.counters, self.faults, application)
+        self.qp_factory = parts.qp_factory(design)
+        self.loop = EventLoop(self.layout, self.calendar, self.builder)
+        self._t0_down = topology.t0_down
+
+    def __del__(self) -> None:
+        # Left to the collector, so that a command that is about to exit need not wait for it.
+        if hasattr(self, "builder"):
+            self.builder.discard_packets()
+
+    def owner_of(self, gpu: int) -> int:
+        return self.owners[gpu // self._t0_down]
+
+    def wake_nic(self, gpu: int, time: int, is_running: bool) -> None:
+        """Have the NIC ask its application what to start, no later than `time`."""
+        number, slot = divmod(gpu, self._t0_down)
+        nics = self.builder.zone(number).nics
+        if (nic := nics.nodes[slot]) is not None:
+            nic.start_at = min(nic.start_at, time)
+        if not is_running:
+            nics.wake(slot, time)
+            self.calendar.wake(number, time)

@@ -1,0 +1,1 @@
+"""Discrete-event simulation in rounds. It knows nothing of any switch or transport."""

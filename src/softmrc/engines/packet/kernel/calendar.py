@@ -1,0 +1,97 @@
+# cython: boundscheck=False
+"""When each zone next has work, and the packets on their way from one zone to another."""
+
+from array import array
+
+from softmrc.engines.packet.kernel import images
+from softmrc.engines.packet.kernel.stage import Stage
+from softmrc.protocol import codes
+from softmrc.protocol.packet import Packet
+
+
+class ZoneInbox:
+    """What was sent to one zone: packets from this process, and batches of their images from others."""
+
+    def __init__(self, zone: int) -> None:
+        self.zone = zone
+        self.packets: list[Packet] = []
+        self.batches: list[bytearray] | None = None
+        self.first_due = codes.NEVER
+
+    def empty_into(self, stage: Stage) -> None:
+        if self.first_due == codes.NEVER:
+            return
+        stage.first_arrival = min(stage.first_arrival, self.first_due - stage.lag)
+        # Copying a list touches each packet, so the stage's few are added to the many here.
+        self.packets, stage.coming = stage.coming, self.packets
+        if self.packets:
+            stage.coming += self.packets
+        stage.cold = len(stage.coming)
+        for batch in self.batches or ():
+            offset = 0
+            while offset < len(batch):
+                packet = Packet.__new__(Packet)
+                offset = images.load(batch, offset, packet)
+                stage.coming.append(packet)
+
+
+class Calendar:
+    """Its times are the NICs' (see layout.py). This process runs the zones that are `owned`."""
+
+    def __init__(self, owned: list[bool]) -> None:
+        self._owned = bytearray(owned)
+        self._due = array("q", [codes.NEVER]) * len(owned)
+        self._inboxes: list[ZoneInbox | None] = [None] * len(owned)
+        self._batches: list[bytearray | None] = [None] * len(owned)
+
+    def wake(self, zone: int, time: int) -> None:
+        self._due[zone] = min(self._due[zone], time)
+
+    def send(self, zone: int, packet: Packet, due: int) -> None:
+        """To slot `packet.hop` of a zone, in a later round."""
+        self.wake(zone, due)
+        if self._owned[zone]:
+            self._inbox(zone, due).packets.append(packet)
+            return
+        batch = self._batches[zone]
+        if batch is None:
+            batch = self._batches[zone] = bytearray()
+        images.append(batch, packet)
+
+    def next_due(self) -> int:
+        soonest = codes.NEVER
+        for zone in range(len(self._due)):
+            soonest = min(soonest, self._due[zone])
+        return soonest
+
+    def take_round(self, end: int) -> list[ZoneInbox]:
+        """The mail of each zone that has work before `end`, the last zone's first."""
+        taken = []
+        for zone in range(len(self._due) - 1, -1, -1):
+            if self._due[zone] < end:
+                self._due[zone] = codes.NEVER
+                taken.append(self._inbox(zone, codes.NEVER))
+                self._inboxes[zone] = None
+        return taken
+
+    def take_batches(self) -> list[tuple[int, int, bytearray]]:
+        """For other processes: each batch's zone, when it is due there, and the batch."""
+        taken = []
+        for zone, batch in enumerate(self._batches):
+            if batch is not None:
+                taken.append((zone, self._due[zone], batch))
+                self._due[zone] = codes.NEVER
+                self._batches[zone] = None
+        return taken
+
+    def receive(self, zone: int, due: int, batch: bytearray) -> None:
+        self.wake(zone, due)
+        inbox = self._inbox(zone, due)
+        inbox.batches = [*(inbox.batches or ()), batch]
+
+    def _inbox(self, zone: int, due: int) -> ZoneInbox:
+        inbox = self._inboxes[zone]
+        if inbox is None:
+            inbox = self._inboxes[zone] = ZoneInbox(zone)
+        inbox.first_due = min(inbox.first_due, due)
+        return inbox

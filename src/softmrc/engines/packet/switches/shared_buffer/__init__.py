@@ -1,0 +1,1 @@
+"""Switches with a shared buffer, PFC, marking, and ECMP or adaptive routing."""

@@ -1,0 +1,19 @@
+cimport cython
+from libc.stdint cimport int64_t
+from softmrc.protocol cimport codes
+from softmrc.protocol.packet cimport Packet
+from softmrc.protocol.randomness cimport RandomStream
+from softmrc.engines.packet.switches.shared_buffer.port cimport PfcPort
+
+cdef double _PAUSE_SHARE
+
+@cython.final
+cdef class SharedBuffer:
+    cdef int64_t _free, _gap, _pause_at, _queue
+    cdef bint _pfc
+
+    @cython.locals(limit=double, room=double, is_unlucky=bint)
+    cdef bint admit(self, Packet packet, PfcPort ingress, PfcPort egress, RandomStream random) except -1
+    @cython.locals(from_headroom=int64_t, has_drained=bint)
+    cdef release(self, Packet packet, PfcPort ingress, int64_t now)
+    cdef double _threshold(self, PfcPort ingress) noexcept

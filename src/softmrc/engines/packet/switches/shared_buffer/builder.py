@@ -1,0 +1,117 @@
+"""Makes a RoCE fabric's zones, NICs and switches."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, partial
+from math import inf
+
+from softmrc.engines.packet.kernel.builder import Builder
+from softmrc.engines.packet.kernel.calendar import Calendar
+from softmrc.engines.packet.kernel.stage import Node, Stage
+from softmrc.engines.packet.kernel.zone import Zone
+from softmrc.engines.packet.measurement.counters import FabricCounters
+from softmrc.engines.packet.switches.shared_buffer.buffer import SharedBuffer
+from softmrc.engines.packet.switches.shared_buffer.convergence import Convergence
+from softmrc.engines.packet.switches.shared_buffer.forwarding import Forwarder
+from softmrc.engines.packet.switches.shared_buffer.layout import SWITCHES_PER_ZONE, SharedBufferLayout
+from softmrc.engines.packet.switches.shared_buffer.port import PfcPort, PfcPortClass
+from softmrc.engines.packet.switches.shared_buffer.switch import SharedBufferSwitch
+from softmrc.engines.packet.traffic.application import Application
+from softmrc.fabric.fault_set import FaultSet
+from softmrc.fabric.topology import GPU, Device, Link
+from softmrc.protocol.codes import NONE
+from softmrc.protocol.randomness import derive_key, mix
+from softmrc.results.heatmap import Heatmap
+from softmrc.transports.roce.design import RoceDesign
+from softmrc.transports.roce.nic import RoceNic
+from softmrc.units import SECOND
+
+
+class SharedBufferBuilder(Builder):
+    def __init__(
+        self,
+        design: RoceDesign,
+        layout: SharedBufferLayout,
+        calendar: Calendar,
+        counters: FabricCounters,
+        faults: FaultSet,
+        application: Application,
+    ) -> None:
+        super().__init__(layout.zones)
+        self._design = design
+        self._layout = layout
+        self._calendar = calendar
+        self._counters = counters
+        self._faults = faults
+        self._application = application
+        self._key = derive_key(design.scenario.seed, "switches")
+        self._convergence = Convergence(design.topology, faults, design.scenario.transport.reconverge)
+        self._switches: list[SharedBufferSwitch] = []
+        self._kind = cache(self._make_kind)
+
+    def make_zone(self, number: int) -> Zone:
+        topology, lag = self._design.topology, self._layout.most_lag
+        if number >= self._layout.racks:
+            return Zone(number, 0, Stage(SWITCHES_PER_ZONE * topology.planes, lag))
+        return Zone(number, number * topology.t0_down, Stage(topology.planes, lag), nics=Stage(topology.rack_gpus, 0))
+
+    def make_node(self, zone: Zone, stage: Stage, slot: int) -> Node:
+        if stage is zone.nics:
+            gpu = Device(GPU, zone.first_gpu + slot)
+            ports = [self._make_port(zone, plane, gpu, 0) for plane in range(self._design.topology.planes)]
+            return RoceNic(gpu.number, ports, self._counters, self._application)
+        self._switches.append(self._make_switch(zone, *self._layout.switch_at(zone.number, slot)))
+        return self._switches[-1]
+
+    def measure(self, heat: Heatmap) -> None:
+        topology = self._design.topology
+        for port in (*(port for nic in self.nics for port in nic.ports), *(port for _, port in self._switch_ports())):
+            _, sender, receiver = self._layout.link(port.number)
+            lower, upper = sorted((sender, receiver))
+            place = upper.number if upper.tier == 0 else lower.number // (topology.t0_up if lower.tier else 1)
+            t1 = upper.number % topology.t0_up
+            heat.note(sender.tier, receiver.tier, place, t1, port.busy, port.deepest, 0, port.pauses)
+
+    def waits(self) -> dict[Link, set[Link]]:
+        found: dict[Link, set[Link]] = defaultdict(set)
+        for switch, port in self._switch_ports():
+            if port.is_paused:
+                ingresses, packet = set(), port.data.head
+                while packet is not None:
+                    ingresses.add(packet.ingress)
+                    packet = packet.next
+                for ingress in (switch.forwarder.ports[number] for number in ingresses):
+                    if ingress is not None and ingress.is_pausing:
+                        plane, here, upstream = self._layout.link(ingress.number)
+                        found[Link(plane, upstream, here)].add(self._layout.link(port.number))
+        return dict(found)
+
+    def _switch_ports(self) -> Iterator[tuple[SharedBufferSwitch, PfcPort]]:
+        return ((switch, port) for switch in self._switches for port in switch.forwarder.ports if port is not None)
+
+    def _make_switch(self, zone: Zone, plane: int, device: Device) -> SharedBufferSwitch:
+        design, fabric = self._design, self._design.scenario.fabric
+        key = mix(self._key, self._layout.port_number(plane, device, 0))
+        routes = partial(self._convergence.routes, plane, device) if self._convergence else None
+        make_port = partial(self._make_port, zone, plane, device)
+        forwarder = Forwarder(design.topology, device, make_port, routes, design.adaptive, key)
+        sizes = (NONE if size is None else size for size in (fabric.pause_at, fabric.resume_at, fabric.queue))
+        buffer = SharedBuffer(design.shared[device.tier], design.scenario.transport.pfc, design.full_size, *sizes)
+        marking = (inf, inf, 0) if design.dcqcn is None else (design.ecn_min, design.ecn_max, design.dcqcn.pmax)
+        return SharedBufferSwitch(forwarder, buffer, self._counters, marking, key)
+
+    def _make_port(self, zone: Zone, plane: int, device: Device, port: int) -> PfcPort:
+        far = self._layout.neighbour(device, port)
+        number = self._layout.port_number(plane, device, port)
+        faults = self._faults.for_port(Link(plane, device, far), number) if self._faults else None
+        stage = zone.nics if far.tier == GPU else zone.entry if device.tier == GPU else None
+        far_zone, far_slot = self._layout.place(plane, far)
+        kind = self._kind(device.tier, far.tier)
+        return PfcPort(kind, number, plane, faults, stage, far_zone, far_slot, self._layout.port_to(far, device))
+
+    def _make_kind(self, near: int, far: int) -> PfcPortClass:
+        topology = self._design.topology
+        rate = topology.rate(near, far)
+        timing = (8 * SECOND / rate, topology.delay(near, far), self._layout.most_lag)
+        headroom, scale = self._design.headroom(near, far), rate / topology.link_rate
+        return PfcPortClass(self._calendar, self._counters, self._design.link_tap, *timing, headroom, scale)

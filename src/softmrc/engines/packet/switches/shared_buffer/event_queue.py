@@ -1,0 +1,55 @@
+# cython: boundscheck=False
+"""A node's own future events."""
+
+from array import array
+
+from softmrc.protocol import codes
+
+
+class EventQueue:
+    """A heap of numbers by time, and then by number. Each entry is two words."""
+
+    def __init__(self) -> None:
+        self.earliest = codes.NEVER
+        self._count = 0
+        self._heap = array("q", [0]) * 8
+
+    def push(self, time: int, number: int) -> None:
+        if 2 * self._count == len(self._heap):
+            self._heap = array("q", bytes(self._heap) * 2)
+        place = self._count
+        self._count += 1
+        while place > 0 and not self._is_before((place - 1) >> 1, time, number):
+            self._move((place - 1) >> 1, place)
+            place = (place - 1) >> 1
+        self._put(place, time, number)
+
+    def pop(self) -> int:
+        """The earliest one's number."""
+        first = self._heap[1]
+        self._count -= 1
+        time, number = self._heap[2 * self._count], self._heap[2 * self._count + 1]
+        place = 0
+        while (child := 2 * place + 1) < self._count:
+            if child + 1 < self._count and self._is_before(child + 1, self._heap[2 * child], self._heap[2 * child + 1]):
+                child += 1
+            if not self._is_before(child, time, number):
+                break
+            self._move(child, place)
+            place = child
+        self._put(place, time, number)
+        if self._count == 0:
+            self.earliest = codes.NEVER
+        return first
+
+    def _is_before(self, place: int, time: int, number: int) -> bool:
+        return self._heap[2 * place] < time or (self._heap[2 * place] == time and self._heap[2 * place + 1] < number)
+
+    def _move(self, source: int, place: int) -> None:
+        self._heap[2 * place] = self._heap[2 * source]
+        self._heap[2 * place + 1] = self._heap[2 * source + 1]
+
+    def _put(self, place: int, time: int, number: int) -> None:
+        self._heap[2 * place] = time
+        self._heap[2 * place + 1] = number
+        self.earliest = self._heap[0]

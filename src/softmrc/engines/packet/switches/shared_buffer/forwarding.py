@@ -1,0 +1,96 @@
+# cython: cdivision=True
+"""Chooses the port by which a packet leaves a RoCE switch."""
+
+from collections.abc import Callable
+
+from softmrc.engines.packet.switches.shared_buffer.port import PfcPort
+from softmrc.fabric.topology import Device, Topology
+from softmrc.protocol import codes, randomness
+from softmrc.protocol.packet import Packet
+
+
+class Forwarder:
+    """Its ports are the downlinks and then the uplinks, each made when first needed. `routes` is Convergence's.
+
+    ECMP hashes a QP onto one uplink, and when routing withdraws that, onto one of the rest. Adaptive routing takes
+    the least loaded for each packet, and passes over a link of its own that is down without waiting for routing.
+    """
+
+    def __init__(
+        self,
+        topology: Topology,
+        switch: Device,
+        make_port: Callable[[int], PfcPort],
+        routes: Callable[[int, int], tuple[list[int] | None, int]] | None,
+        adaptive: bool,
+        key: int,
+    ) -> None:
+        self.downlinks = len(topology.below(switch))
+        self._uplinks = len(topology.above(switch))
+        self.ports: list[PfcPort | None] = [None] * (self.downlinks + self._uplinks)
+        pod_gpus = topology.t0_down * topology.t1_down
+        self._gpus_per_downlink = min((1, topology.t0_down, pod_gpus)[switch.tier], topology.gpus)
+        self._first_gpu = (switch.number * topology.t0_down, switch.number // topology.t0_up * pod_gpus, 0)[switch.tier]
+        self._via_step = topology.t0_up if switch.tier else 1
+        self._rack_gpus = topology.rack_gpus
+        self._make_port = make_port
+        self._routes = routes
+        self._offered: dict[int, tuple[list[int] | None, int]] = {}  # by the destination's rack
+        self._adaptive = adaptive
+        self._key = key
+        self._draws = 0
+
+    def port(self, number: int) -> PfcPort:
+        port = self.ports[number]
+        if port is None:
+            port = self.ports[number] = self._make_port(number)
+        return port
+
+    def choose(self, packet: Packet) -> int:
+        offset = packet.destination - self._first_gpu
+        if offset >= 0 and offset // self._gpus_per_downlink < self.downlinks:
+            return offset // self._gpus_per_downlink
+        offered = None if self._routes is None else self._offered_to(packet)
+        if self._adaptive:
+            uplink = self._least_loaded(offered, packet.time)
+        else:
+            ends = packet.source
+            digest = randomness.mix(randomness.mix(self._key, ends << 32 | packet.destination), packet.ev)
+            uplink = (digest >> 32) * self._uplinks >> 32
+            if offered is not None and uplink not in offered:
+                uplink = offered[digest % len(offered)]
+        packet.via += self._via_step * uplink
+        return self.downlinks + uplink
+
+    def _offered_to(self, packet: Packet) -> list[int] | None:
+        assert self._routes is not None
+        rack = packet.destination // self._rack_gpus
+        offered, until = self._offered.get(rack, (None, 0))
+        if packet.time >= until:
+            offered, until = self._offered[rack] = self._routes(packet.destination, packet.time)
+        return offered
+
+    def _least_loaded(self, offered: list[int] | None, now: int) -> int:
+        """By when a packet would leave. The search starts at random, which shares out the ties."""
+        count = self._uplinks if offered is None else len(offered)
+        self._draws += 1
+        start = (randomness.mix(self._key, self._draws) >> 32) * count >> 32
+        best = codes.NONE
+        shortest = 0.0
+        for step in range(count):
+            uplink = (start + step) % count
+            if offered is not None:
+                uplink = offered[uplink]
+            wait = self._wait(self.port(self.downlinks + uplink), now)
+            if best == codes.NONE or wait < shortest:
+                best, shortest = uplink, wait
+                if wait == 0:
+                    break
+        return best
+
+    def _wait(self, port: PfcPort, now: int) -> float:
+        wait = max(port.free_at - now, 0) + port.data_bytes * port.kind.byte_time
+        if port.faults is not None and port.faults.is_down(now):
+            port.faults.note_avoided(now)
+            return 1e30
+        return wait + 1e15 if port.is_paused else wait

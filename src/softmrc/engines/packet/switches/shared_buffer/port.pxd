@@ -1,0 +1,33 @@
+cimport cython
+from libc.stdint cimport int64_t
+from softmrc.fabric.faults cimport Fault, LinkFaults
+from softmrc.protocol cimport codes
+from softmrc.protocol.packet cimport Packet, PacketQueue
+from softmrc.engines.packet.kernel.calendar cimport Calendar
+from softmrc.transports.roce cimport frames
+from softmrc.engines.packet.kernel.stage cimport Stage
+from softmrc.engines.packet.measurement.counters cimport FabricCounters
+
+@cython.final
+cdef class PfcPortClass:
+    cdef readonly Calendar calendar
+    cdef readonly FabricCounters counters
+    cdef readonly double byte_time, scale
+    cdef readonly int64_t delay, lag, headroom
+    cdef readonly object tap
+
+@cython.final
+cdef class PfcPort:
+    cdef readonly PfcPortClass kind
+    cdef readonly LinkFaults faults
+    cdef readonly PacketQueue data, control
+    cdef readonly int64_t free_at, data_bytes, shared_bytes, headroom_bytes, busy, deepest, pauses
+    cdef readonly bint is_paused, is_pausing, is_planned
+    cdef readonly int number
+    cdef Stage _far_stage
+    cdef int _plane, _far_zone, _far_slot, _far_port
+
+    @cython.locals(start=int64_t, duration=int64_t, fault=Fault)
+    cdef transmit(self, Packet packet, int64_t now)
+    cdef tell_neighbour(self, bint pause, int64_t now)
+    cdef void obey(self, Packet frame) noexcept

@@ -1,0 +1,110 @@
+# cython: cdivision=True
+"""A port of a RoCE NIC or switch: its link, and what waits for it."""
+
+from softmrc.engines.packet.kernel.calendar import Calendar
+from softmrc.engines.packet.kernel.stage import Stage
+from softmrc.engines.packet.measurement.counters import FabricCounters, LinkTap
+from softmrc.fabric.faults import LinkFaults
+from softmrc.protocol import codes
+from softmrc.protocol.packet import Packet, PacketQueue
+from softmrc.transports.roce import frames
+
+
+class PfcPortClass:
+    """What the ports that lead from one tier to another share. `lag` is that of the switches' clock."""
+
+    def __init__(
+        self,
+        calendar: Calendar,
+        counters: FabricCounters,
+        tap: LinkTap | None,
+        byte_time: float,
+        delay: int,
+        lag: int,
+        headroom: int,
+        scale: float,
+    ) -> None:
+        self.calendar = calendar
+        self.counters = counters
+        self.tap = tap
+        self.byte_time = byte_time
+        self.delay = delay
+        self.lag = lag
+        self.headroom = headroom
+        self.scale = scale  # its rate, over a NIC port's
+
+
+class PfcPort:
+    """Its link ends at port `far_port` of the node in `far_slot`: of `far_stage`, or else of zone `far_zone`.
+
+    `is_paused` is the neighbour's doing, and `is_pausing` ours. A switch charges the data that came in by this
+    port to `shared_bytes` or, while it is pausing, to `headroom_bytes`.
+    """
+
+    def __init__(
+        self,
+        kind: PfcPortClass,
+        number: int,
+        plane: int,
+        faults: LinkFaults | None,
+        far_stage: Stage | None,
+        far_zone: int,
+        far_slot: int,
+        far_port: int,
+    ) -> None:
+        self.kind = kind
+        self.number = number
+        self.faults = faults
+        self.free_at = 0
+        self.is_paused = self.is_pausing = self.is_planned = False
+        self.data = PacketQueue()
+        self.control = PacketQueue()
+        self.data_bytes = self.shared_bytes = self.headroom_bytes = 0
+        self.busy = self.deepest = self.pauses = 0
+        self._plane = plane
+        self._far_stage = far_stage
+        self._far_zone = far_zone
+        self._far_slot = far_slot
+        self._far_port = far_port
+
+    def transmit(self, packet: Packet, now: int) -> None:
+        """As soon as the link is free."""
+        start = max(now, self.free_at)
+        duration = int(packet.size * self.kind.byte_time + 0.5)
+        self.free_at = start + duration if self.faults is None else self.faults.finish_time(start, duration)
+        self.busy += self.free_at - start
+        if self.faults is not None:
+            # A real pause runs out unless it is repeated. Here it lasts until the resume, so neither may be lost.
+            fault = self.faults.culprit(start) if packet.opcode > frames.RESUME else None
+            if self.kind.tap is not None:
+                self.kind.tap(self.number, packet, start, self.free_at, fault is not None)
+            if fault is not None:
+                self.kind.counters.note_drop(packet, fault, start, self.number)
+                return
+        packet.time = self.free_at + self.kind.delay
+        packet.last_port = self.number
+        packet.ingress = self._far_port
+        if self._far_stage is not None:
+            self._far_stage.post(self._far_slot, packet)
+        else:
+            packet.hop = self._far_slot
+            self.kind.calendar.send(self._far_zone, packet, packet.time + self.kind.lag)
+
+    def tell_neighbour(self, pause: bool, now: int) -> None:
+        frame = Packet()
+        frame.opcode = frames.PAUSE if pause else frames.RESUME
+        frame.size = frames.PAUSE_SIZE
+        frame.dscp = codes.DSCP_CONTROL
+        frame.plane = self._plane
+        self.is_pausing = pause
+        if pause:
+            self.kind.counters.note_pause(frame, now)
+        self.transmit(frame, now)
+
+    def obey(self, frame: Packet) -> None:
+        self.is_paused = frame.opcode == frames.PAUSE
+        self.pauses += self.is_paused
+
+    def discard_packets(self) -> None:
+        while self.data.pop() is not None or self.control.pop() is not None:
+            pass

@@ -1,0 +1,1 @@
+"""Output-queued switches that mark and trim, with source routing or ECMP."""

@@ -1,0 +1,25 @@
+cimport cython
+from libc.stdint cimport uint64_t
+from softmrc.protocol cimport randomness
+from softmrc.engines.packet.kernel.builder cimport Builder
+from softmrc.results.heatmap cimport Heatmap
+from softmrc.transports.mrc.nic cimport MrcNic
+from softmrc.engines.packet.switches.trimming.port cimport TrimmingPort, TrimmingPortClass
+from softmrc.engines.packet.kernel.stage cimport Node, Stage
+from softmrc.engines.packet.kernel.zone cimport Zone
+
+cdef class TrimmingBuilder(Builder):
+    cdef dict _taps
+    cdef dict _faults_by_zone, _flapping, _classes
+    cdef object _layout, _faults, _application, _round_trip
+    cdef uint64_t _key
+    cdef Py_ssize_t _planes, _rack_gpus
+
+    @cython.locals(plane=Py_ssize_t)
+    cpdef Node make_node(self, Zone zone, Stage stage, Py_ssize_t slot)
+    @cython.locals(zone=Zone, stage=Stage, slot=Py_ssize_t)
+    cpdef measure(self, Heatmap heat)
+    @cython.locals(lower=Py_ssize_t, uplink=Py_ssize_t)
+    cdef _measure_port(self, Heatmap heat, Py_ssize_t zone, Py_ssize_t slot, TrimmingPort port)
+    @cython.locals(number=Py_ssize_t)
+    cdef TrimmingPort _port(self, Zone zone, Stage stage, Py_ssize_t place)

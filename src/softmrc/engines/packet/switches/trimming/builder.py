@@ -1,0 +1,133 @@
+# cython: boundscheck=False, cdivision=True
+"""Makes an MRC fabric's zones, NICs and ports."""
+
+from softmrc.engines.packet.kernel.builder import Builder
+from softmrc.engines.packet.kernel.calendar import Calendar
+from softmrc.engines.packet.kernel.stage import Node, Stage
+from softmrc.engines.packet.kernel.zone import Zone
+from softmrc.engines.packet.measurement.counters import FabricCounters
+from softmrc.engines.packet.switches.trimming.layout import PortGroup, TrimmingLayout
+from softmrc.engines.packet.switches.trimming.port import TrimmingPort, TrimmingPortClass
+from softmrc.engines.packet.switches.trimming.routing import Router
+from softmrc.engines.packet.traffic.application import Application
+from softmrc.fabric.fault_set import FaultSet
+from softmrc.fabric.faults import LinkFaults
+from softmrc.fabric.topology import GPU, Link
+from softmrc.protocol import randomness
+from softmrc.protocol.randomness import derive_key
+from softmrc.results.heatmap import Heatmap
+from softmrc.transports.mrc.design import MrcDesign
+from softmrc.transports.mrc.nic import MrcNic
+from softmrc.units import SECOND
+
+
+class TrimmingBuilder(Builder):
+    def __init__(
+        self,
+        design: MrcDesign,
+        layout: TrimmingLayout,
+        calendar: Calendar,
+        counters: FabricCounters,
+        faults: FaultSet,
+        application: Application,
+    ) -> None:
+        Builder.__init__(self, layout.zones)
+        scenario = design.scenario
+        self._layout = layout
+        self._taps = design.taps
+        self._faults = faults
+        self._faults_by_zone: dict[int, dict[int, LinkFaults]] = {}
+        self._flapping: dict[int, list[Link]] = {}
+        for link in faults.flapping_links:
+            self._flapping.setdefault(layout.zone_of(link.sender), []).append(link)
+        self._application = application
+        self._round_trip = design.round_trip
+        self._key = derive_key(scenario.seed, "ports")
+        self._planes = layout.topology.planes
+        self._rack_gpus = layout.topology.rack_gpus
+        hashed, hash_key = scenario.transport.routing == "ecmp", derive_key(scenario.seed, "ecmp")
+        router = Router(layout, calendar, self.faults_in if faults else None, hashed, hash_key)
+        self._classes = {
+            group: _port_class(design, group, router, counters) for group in layout.rack_groups + layout.core_groups
+        }
+
+    def make_zone(self, number: int) -> Zone:
+        first_port = self._layout.first_port(number)
+        stages = []
+        for group in self._layout.groups(number):
+            slots = group.per_plane * (1 if group.sender == GPU else self._planes)
+            stages.append(Stage(slots, group.lag, first_port + group.first, self._classes[group]))
+        if number < self._layout.racks:
+            nics, downlinks, uplinks, t1_ports = stages
+            zone = Zone(number, number * self._rack_gpus, t1_ports, downlinks, nics, uplinks)
+        else:
+            zone = Zone(number, 0, stages[0], exit=stages[1])
+        zone.faults = self.faults_in(number)
+        return zone
+
+    def make_node(self, zone: Zone, stage: Stage, slot: int) -> Node:
+        if stage is not zone.nics:
+            return self._port(zone, stage, slot)
+        ports = []
+        for plane in range(self._planes):
+            ports.append(self._port(zone, stage, plane * self._rack_gpus + slot))
+        nic = MrcNic(zone.first_gpu + slot, ports, self._application, self._round_trip)
+        nic.tap = self._taps.get(zone.first_gpu + slot)
+        return nic
+
+    def faults_in(self, zone: int) -> dict[int, LinkFaults]:
+        """By port. It looks only at the links that a fault names, as a large fabric has millions."""
+        if zone not in self._faults_by_zone:
+            links = set(self._flapping.get(zone, ()))
+            for target, _ in self._faults.placed:
+                links.update(self._layout.links_touching(target, zone))
+            found = self._faults_by_zone[zone] = {}
+            for plane, lower, upper in links:
+                up, down = self._layout.ports_of(plane, lower, upper.number)
+                for port, link in ((up, Link(plane, lower, upper)), (down, Link(plane, upper, lower))):
+                    if (faults := self._faults.for_port(link, port)) is not None:
+                        found[port] = faults
+        return self._faults_by_zone[zone]
+
+    def measure(self, heat: Heatmap) -> None:
+        for zone in self.zones:
+            if zone is None:
+                continue
+            for stage in zone.stages:
+                for slot, node in enumerate(stage.nodes):
+                    if node is not None:
+                        for port in node.ports if stage is zone.nics else (node,):
+                            self._measure_port(heat, zone.number, slot, port)
+
+    def _measure_port(self, heat: Heatmap, zone: int, slot: int, port: TrimmingPort) -> None:
+        near, far = port.kind.near_tier, port.kind.far_tier
+        if max(near, far) == 2:
+            lower, uplink = slot // self._layout.topology.t1_up % self._layout.topology.pods, zone - self._layout.racks
+        else:
+            lower, uplink = zone, slot % heat.t0_up
+        heat.note(near, far, lower, uplink, port.busy, port.deepest, port.trims, 0)
+
+    def _port(self, zone: Zone, stage: Stage, place: int) -> TrimmingPort:
+        number = stage.first_port + place
+        faults = zone.faults.get(number) if zone.faults else None
+        return TrimmingPort(stage.port_class, number, faults, randomness.mix(self._key, number))
+
+
+def _port_class(design: MrcDesign, group: PortGroup, router: Router, counters: FabricCounters) -> TrimmingPortClass:
+    rate = design.topology.rate(group.sender, group.receiver)
+    scale = rate / design.topology.link_rate
+    return TrimmingPortClass(
+        router,
+        counters,
+        design.link_tap,
+        tiers=(group.sender, group.receiver),
+        byte_time=8 * SECOND / rate,
+        delay=design.topology.delay(group.sender, group.receiver),
+        queue=design.queue * scale,
+        ecn_min=design.ecn_min * scale,
+        ecn_max=design.ecn_max * scale,
+        marks=group.receiver != GPU or design.scenario.fabric.last_hop_ecn,
+        overhead=design.overhead,
+        full_size=design.full_size,
+        trimmed_size=design.trimmed_size,
+    )

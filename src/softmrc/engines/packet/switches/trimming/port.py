@@ -1,0 +1,241 @@
+# cython: boundscheck=False, cdivision=True
+"""An egress port: its link, and in a switch its two queues."""
+
+from softmrc.engines.packet.kernel import hints
+from softmrc.engines.packet.kernel.stage import Node
+from softmrc.engines.packet.kernel.zone import Zone
+from softmrc.engines.packet.measurement.counters import FabricCounters, LinkTap
+from softmrc.engines.packet.switches.trimming.routing import Router
+from softmrc.fabric.faults import LinkFaults
+from softmrc.protocol import codes, randomness
+from softmrc.protocol.packet import Packet
+
+
+class TrimmingPortClass:
+    """What all the ports that lead from one tier to another share. Queue sizes are bytes.
+
+    `delay` runs from the last bit's leaving to the packet's joining the next queue.
+    """
+
+    def __init__(
+        self,
+        router: Router,
+        counters: FabricCounters,
+        tap: LinkTap | None,
+        *,
+        tiers: tuple[int, int],
+        byte_time: float,
+        delay: int,
+        queue: float,
+        ecn_min: float,
+        ecn_max: float,
+        marks: bool,
+        overhead: int,
+        full_size: int,
+        trimmed_size: int,
+    ) -> None:
+        self.router = router
+        self.counters = counters
+        self.tap = tap
+        self.traces = counters.hurt is not None
+        self.near_tier, self.far_tier = tiers
+        self.byte_time = byte_time
+        self.delay = delay
+        self.queue = queue
+        self.ecn_min = ecn_min
+        self.ecn_max = ecn_max
+        self.marks = marks
+        self.overhead = overhead
+        self.full_size = full_size
+        self.trimmed_size = trimmed_size
+
+
+class TrimmingPort(Node):
+    """Store and forward. Control packets and trimmed headers go before data, up to half of the link.
+
+    A port has no event for a departure: it catches up when a packet arrives and when its run ends.
+    `index` breaks ties between the packets that it and other ports deliver at one time.
+    """
+
+    def __init__(self, kind: TrimmingPortClass, index: int, faults: LinkFaults | None, key: int) -> None:
+        self.inbox = None
+        self.kind = kind
+        self._index = index
+        self.faults = faults
+        self.free_at = 0
+        self.busy = self.deepest = self.trims = 0
+        self._luck = key
+        self._data: Packet | None = None
+        self._data_tail: Packet | None = None
+        self._before_tail: Packet | None = None
+        self._control: Packet | None = None
+        self._control_tail: Packet | None = None
+        self._data_bytes = 0
+        self._control_bytes = 0
+        self._leaving_bytes = 0  # a packet counts as queued until its last bit has left
+        self._control_run = 0
+
+    def note_footprint(self, notes: bytearray) -> None:
+        hints.note_object(notes, self)
+        hints.note_chain(notes, self._data)
+
+    def run(self, zone: Zone, end: int) -> int:
+        """Take the inbox, and send what can start before `end`. Returns when more can be sent."""
+        while self.inbox is not None:
+            packet = self.inbox
+            self.inbox = packet.next
+            packet.next = None
+            if self._has_backlog():
+                self._catch_up(zone, packet.time)
+            if self.free_at <= packet.time:
+                self._leaving_bytes = packet.size if packet.dscp < codes.DSCP_CONTROL else 0
+                self.transmit(zone, packet, packet.time)
+            elif packet.dscp < codes.DSCP_CONTROL:
+                self._queue_data(packet)
+            else:
+                self._queue_control(packet)
+        if self._has_backlog():
+            self._catch_up(zone, end - 1)
+        return self.free_at if self._has_backlog() else codes.NEVER
+
+    def transmit(self, zone: Zone, packet: Packet, start: int) -> None:
+        """Put a packet on the link. `start` is no earlier than `free_at`."""
+        duration = int(packet.size * self.kind.byte_time + 0.5)
+        self.free_at = start + duration
+        self.busy += duration
+        if self.faults is not None and self._loses(self.faults, packet, start):
+            return
+        packet.time = self.free_at + self.kind.delay
+        packet.last_port = self._index
+        if self.kind.far_tier == 0:
+            self.kind.router.enter_t0(zone, packet)
+        elif self.kind.far_tier < 0:
+            self.kind.router.enter_nic(zone, packet)
+        elif self.kind.near_tier == 0:
+            self.kind.router.enter_t1_from_below(packet)
+        elif self.kind.near_tier == 1:
+            self.kind.router.enter_t2(zone, packet)
+        else:
+            self.kind.router.enter_t1_from_above(packet)
+
+    def discard_packets(self) -> None:
+        Node.discard_packets(self)
+        while self._data is not None:
+            self._data = self._data.next
+        while self._control is not None:
+            self._control = self._control.next
+
+    def _loses(self, faults: LinkFaults, packet: Packet, start: int) -> bool:
+        """Let the link's faults slow a packet down, or drop it."""
+        end = faults.finish_time(start, self.free_at - start)
+        self.busy += end - self.free_at
+        self.free_at = end
+        fault = faults.culprit(start)
+        if self.kind.tap is not None:
+            self.kind.tap(self._index, packet, start, end, fault is not None)
+        if fault is not None:
+            self.kind.counters.note_drop(packet, fault, start, self._index)
+        return fault is not None
+
+    def _has_backlog(self) -> bool:
+        return self._data is not None or self._control is not None
+
+    def _rate_factor(self, time: int) -> float:
+        return 1.0 if self.faults is None else self.faults.rate_factor(time)
+
+    def _draw(self) -> float:
+        """From the port's own random stream, which is kept in one word because there are millions."""
+        self._luck = randomness.mix(self._luck, 0)
+        return (self._luck >> 11) / 9007199254740992.0
+
+    def _catch_up(self, zone: Zone, time: int) -> None:
+        """Send the queued packets whose turn comes no later than `time`."""
+        while self.free_at <= time:
+            # Without the limit, an incast's trimmed headers could fill the link and let no data by.
+            if self._control is not None and (self._data is None or self._control_run < self.kind.full_size):
+                self._send_control(zone, self._control)
+            elif self._data is not None:
+                self._send_data(zone, self._data)
+            else:
+                return
+
+    def _send_control(self, zone: Zone, packet: Packet) -> None:
+        self._control = packet.next
+        if self._control is None:
+            self._control_tail = None
+        packet.next = None
+        self._control_bytes -= packet.size
+        self._control_run = 0 if self._data is None else self._control_run + packet.size
+        self._leaving_bytes = 0
+        self.transmit(zone, packet, self.free_at)
+
+    def _send_data(self, zone: Zone, packet: Packet) -> None:
+        if self.kind.marks and not packet.marked:
+            # Thresholds follow the link's rate, so that they stand for the same delay on a slow one.
+            depth = float(self._data_bytes)
+            if self.faults is not None:
+                depth /= self.faults.rate_factor(self.free_at)
+            if depth > self.kind.ecn_min:
+                kind = self.kind
+                packet.marked = depth - kind.ecn_min > self._draw() * (kind.ecn_max - kind.ecn_min)
+                kind.counters.marked += packet.marked and packet.opcode != codes.PROBE
+        if self.kind.traces:
+            self.kind.counters.note_wait(packet, self.free_at, self._index)
+        self._data = packet.next
+        if self._data is None:
+            self._data_tail = None
+        elif self._before_tail is packet:
+            self._before_tail = None
+        packet.next = None
+        self._data_bytes -= packet.size
+        self._leaving_bytes = packet.size
+        self._control_run = max(self._control_run - packet.size, 0)  # a probe is no data packet's worth
+        self.transmit(zone, packet, self.free_at)
+
+    def _queue_data(self, packet: Packet) -> None:
+        room = self.kind.queue * self._rate_factor(packet.time) - self._data_bytes - self._leaving_bytes
+        tail = self._data_tail
+        if tail is None or packet.size <= room:
+            self._before_tail = tail
+            self._append_data(packet)
+        elif packet.size <= room + tail.size and self._draw() < 0.5:
+            # A coin picks the victim, or senders would lock into step and one would always lose.
+            self._data_bytes -= tail.size
+            self._append_data(packet)
+            tail.time = packet.time
+            self._overflow(tail)
+        else:
+            self._overflow(packet)
+
+    def _append_data(self, packet: Packet) -> None:
+        """Link a packet in after `_before_tail`, in place of whatever was there."""
+        if self._before_tail is None:
+            self._data = packet
+        else:
+            self._before_tail.next = packet
+        self._data_tail = packet
+        self._data_bytes += packet.size
+        self.deepest = max(self.deepest, self._data_bytes + self._leaving_bytes)
+        self.kind.counters.note_queue(packet, self._data_bytes + self._leaving_bytes)
+
+    def _overflow(self, packet: Packet) -> None:
+        kind = self.kind
+        if packet.dscp == codes.DSCP_NO_TRIM:
+            kind.counters.note_drop(packet, None, packet.time, self._index)
+            return
+        packet.dscp = codes.DSCP_TRIMMED_LASTHOP if kind.far_tier < 0 else codes.DSCP_TRIMMED
+        packet.size = min(packet.size, kind.trimmed_size)
+        self.trims += 1
+        kind.counters.note_trim(packet, self._index)
+        self._queue_control(packet)
+
+    def _queue_control(self, packet: Packet) -> None:
+        if self._control_tail is None:
+            self._control = packet
+        elif self._control_bytes + packet.size <= 2 * self.kind.queue:
+            self._control_tail.next = packet
+        else:
+            self.kind.counters.note_drop(packet, None, packet.time, self._index)
+            return
+        self._control_tail = packet
+        self._control_bytes += packet.size

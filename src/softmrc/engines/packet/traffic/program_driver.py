@@ -1,0 +1,221 @@
+"""Plays a job whose ranks each run a program."""
+
+from collections import Counter, deque
+from dataclasses import dataclass, field
+from typing import Any
+
+from softmrc.engines.packet.measurement.deliveries import Delivery
+from softmrc.engines.packet.traffic.connections import QpConnection
+from softmrc.engines.packet.traffic.driver import Signal
+from softmrc.engines.packet.traffic.generator import TrafficGenerator
+from softmrc.protocol.completion import Status
+from softmrc.results.records import FlowRecord, JobRecord
+from softmrc.workloads import program as ops
+from softmrc.workloads.program import ARRIVED, News, Process, Program
+
+_Message = tuple[int, int, int]  # its sender's GPU, its flow and its tag
+_BYPASS, _TOLD = range(2)
+
+
+@dataclass(slots=True, eq=False)
+class _Rank:
+    gpu: int
+    arrived: dict[_Message, int] = field(default_factory=dict)  # bytes
+    awaited: dict[_Message, tuple["_Task", int]] = field(default_factory=dict)
+    connections: dict[int, list[QpConnection]] = field(default_factory=dict)
+    news: deque[News] | None = None
+    listener: "_Task | None" = None
+    alarm: int | None = None
+
+
+@dataclass(slots=True, eq=False)
+class _Task:
+    """A running process. It ends once its generator has, and its sends have completed."""
+
+    rank: _Rank
+    process: Process | None
+    is_root: bool = False
+    is_done: bool = False
+    sends: int = 0
+    draining_to: int | None = None
+    joiner: "_Task | None" = None
+
+
+class ProgramDriver:
+    """A flow is all the messages between two GPUs that have one flow number. If one fails, its task never ends."""
+
+    def __init__(self, traffic: TrafficGenerator, job: int, name: str, program: Program) -> None:
+        self.total_bytes = program.fabric_bytes
+        self._traffic = traffic
+        self._job = job
+        self._name = name
+        self._program = program
+        self._ranks: dict[int, _Rank] = {}
+        self._records: dict[int, FlowRecord] = {}
+        self._messages_left: Counter[int] = Counter()
+        self._deliveries: dict[int, Delivery] = {}
+        self._notes: dict[tuple[str, int], int] = {}
+        self._counts: Counter[str] = Counter()
+        self._ended_at = 0
+        self._tellings = 0  # it keeps in order what a GPU tells at one time
+        self._numbers = {gpu: number for number, gpu in enumerate(program.gpus)}
+        for number, gpu in enumerate(program.gpus):
+            if traffic.owns(gpu):
+                rank = self._ranks[gpu] = _Rank(gpu)
+                traffic.schedule(gpu, 0, self, _Task(rank, program.run(number), is_root=True), is_running=False)
+        self._ranks_left = len(self._ranks)
+
+    def resume(self, endpoint: Any, item: "_Task | _Rank | Signal", now: int) -> None:
+        if isinstance(item, _Task):
+            self._step(endpoint, item, now)
+        elif isinstance(item, _Rank):
+            if (listener := item.listener) is not None:
+                item.listener = None
+                self._step(endpoint, listener, now, item.news.popleft() if item.news else None)
+        elif item[4] == _TOLD:
+            self._tell(self._ranks[item[3]], item[6:], now)
+        else:
+            _, _, source, destination, _, flow, tag, size = item
+            self.received(source, destination, flow, tag, size, now)
+
+    def sent(self, endpoint: Any, item: tuple[_Task, int], status: Status, now: int) -> None:
+        task, key = item
+        record = self._records[key]
+        if not record.has_failed:
+            record.status = status
+        self._messages_left[key] -= 1
+        if self._messages_left[key] == 0:
+            del self._messages_left[key]
+            record.ended_at = now
+        if status is Status.SUCCESS:
+            task.sends -= 1
+            if task.draining_to is not None and task.sends <= task.draining_to:
+                task.draining_to = None
+                self._step(endpoint, task, now)
+
+    def delivery(self, source: int, destination: int, flow: int) -> Delivery:
+        key = self._flow_key(flow, source, destination)
+        if key not in self._deliveries:
+            self._deliveries[key] = Delivery()
+        return self._deliveries[key]
+
+    def received(self, source: int, destination: int, flow: int, tag: int, size: int, now: int) -> None:
+        rank, message = self._ranks[destination], (source, flow, tag)
+        if flow >= self._program.first_news_flow:
+            self._tell(rank, (ARRIVED, self._numbers[source], flow, tag, size), now)
+            return
+        arrived = rank.arrived[message] = rank.arrived.get(message, 0) + size
+        if message in rank.awaited and arrived >= rank.awaited[message][1]:
+            del rank.arrived[message]
+            self._traffic.schedule(destination, now, self, rank.awaited.pop(message)[0], is_running=True)
+
+    def hear(self, signal: Signal) -> None:
+        self._traffic.schedule(signal[3], signal[0], self, signal, is_running=False)
+
+    def record(self) -> JobRecord:
+        record = JobRecord.of(self._records, self._deliveries)
+        record.notes, record.counts = self._notes, self._counts
+        record.ranks_left, record.ended_at = self._ranks_left, self._ended_at
+        record.reading, record.waits = self._program.reading, self._program.waits()
+        return record
+
+    def _step(self, endpoint: Any, task: _Task, now: int, answer: object = None) -> None:
+        """Run a task until it has to wait."""
+        while task.process is not None:
+            try:
+                operation = task.process.send(answer)
+            except StopIteration:
+                task.process = None
+                break
+            answer = None
+            if isinstance(operation, ops.Now):
+                answer = now
+            elif isinstance(operation, ops.Start):
+                answer = _Task(task.rank, operation.process)
+                self._step(endpoint, answer, now)
+            elif isinstance(operation, ops.Listen) and task.rank.news:
+                answer = task.rank.news.popleft()
+            elif not self._perform(endpoint, task, operation, now):
+                return
+        if task.sends:
+            task.draining_to = 0
+            return
+        task.is_done = True
+        if task.is_root:
+            self._ranks_left -= 1
+            self._ended_at = max(self._ended_at, now)
+        if task.joiner is not None:
+            self._traffic.schedule(task.rank.gpu, now, self, task.joiner, is_running=True)
+
+    def _perform(self, endpoint: Any, task: _Task, operation: ops.Operation, now: int) -> bool:
+        """False if the task now waits."""
+        rank = task.rank
+        match operation:
+            case ops.Send():
+                self._send(endpoint, task, operation, now)
+            case ops.Receive():
+                message = (self._program.gpus[operation.peer], operation.flow, operation.tag)
+                if rank.arrived.get(message, -1) < operation.size:
+                    rank.awaited[message] = (task, operation.size)
+                    return False
+                del rank.arrived[message]
+            case ops.Listen():
+                rank.listener = task
+                if operation.until is not None and operation.until != rank.alarm:
+                    rank.alarm = operation.until
+                    self._traffic.schedule(rank.gpu, operation.until, self, rank, is_running=True)
+                return False
+            case ops.Tell() if operation.peer is None:
+                self._tell(rank, operation.news, now)
+            case ops.Tell(news, int(peer)):
+                self._tellings += 1
+                time, gpu = now + (self._program.least_bypass_time or 0), self._program.gpus[peer]
+                self._traffic.signal(gpu, (time, self._job, rank.gpu, gpu, _TOLD, self._tellings, *news))
+            case ops.Drain() if task.sends > operation.left:
+                task.draining_to = operation.left
+                return False
+            case ops.Pause() if operation.time > 0:
+                self._traffic.schedule(rank.gpu, now + operation.time, self, task, is_running=True)
+                return False
+            case ops.Join() if not operation.task.is_done:
+                operation.task.joiner = task
+                return False
+            case ops.Note():
+                key = (operation.name, operation.step)
+                self._notes[key] = max(self._notes.get(key, 0), operation.value)
+            case ops.Count():
+                self._counts[operation.name] += operation.amount
+        return True
+
+    def _tell(self, rank: _Rank, news: News, now: int) -> None:
+        if rank.news is None:
+            rank.news = deque()
+        if rank.listener is not None and not rank.news:
+            self._traffic.schedule(rank.gpu, now, self, rank, is_running=True)
+        rank.news.append(news)
+
+    def _send(self, endpoint: Any, task: _Task, send: ops.Send, now: int) -> None:
+        source, destination = task.rank.gpu, self._program.gpus[send.peer]
+        if send.bypass_time is not None:
+            signal = (now + send.bypass_time, self._job, source, destination, _BYPASS, send.flow, send.tag, send.size)
+            self._traffic.signal(destination, signal)
+            return
+        self._counts[send.kind] += send.size
+        key = self._flow_key(send.flow, source, destination)
+        if key not in self._records:
+            self._records[key] = FlowRecord(self._name, source, destination, 0, started_at=now)
+        record = self._records[key]
+        record.size += send.size
+        record.ended_at = None
+        self._messages_left[key] += 1
+        task.sends += 1
+        if destination not in task.rank.connections:
+            derive = self._traffic.directory.derive
+            task.rank.connections[destination] = [
+                derive(self._job, source, destination, ordinal) for ordinal in range(self._traffic.qps)
+            ]
+        connections = task.rank.connections[destination]
+        self._traffic.send(endpoint, connections, (send.flow, send.tag), send.size, self, (task, key), now)
+
+    def _flow_key(self, flow: int, source: int, destination: int) -> int:
+        return (min(flow, self._program.last_flow) << 24 | source) << 24 | destination

@@ -1,0 +1,1 @@
+"""The responder: what a QP places, and how it replies."""

@@ -1,0 +1,1 @@
+"""The requester: what a QP sends, and what it makes of the replies."""

@@ -1,0 +1,1 @@
+"""What a user gets: a run's records, and the result that is made from them."""

@@ -1,0 +1,122 @@
+"""What a process recorded of a run, and how several processes' records make one."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from softmrc.engines.packet.measurement.bypass import FaultLosses
+from softmrc.engines.packet.measurement.deliveries import Delivery
+from softmrc.fabric.topology import Link
+from softmrc.protocol.codes import NONE
+from softmrc.protocol.completion import Status
+from softmrc.results.timeline import Timeline
+from softmrc.workloads.reading import Reading
+
+
+@dataclass(slots=True)
+class FlowRecord:
+    """A flow, and what became of it. `waits_for` names its trigger, and `waited_at` is a port (see Delivery)."""
+
+    job: str
+    source: int
+    destination: int
+    size: int
+    waits_for: str | None = None
+    started_at: int | None = None
+    ended_at: int | None = None
+    status: Status | None = None
+    delivered: int = 0
+    paths_used: int = 0
+    longest_wait: int = 0
+    waited_at: int = NONE
+
+    @property
+    def duration(self) -> int | None:
+        """From its start to the sender's completion; None unless it succeeded."""
+        if self.status is not Status.SUCCESS or self.started_at is None or self.ended_at is None:
+            return None
+        return self.ended_at - self.started_at
+
+    @property
+    def has_failed(self) -> bool:
+        return self.status not in (None, Status.SUCCESS)
+
+    def failure(self, interrupted: bool) -> str:
+        """Why it is unfinished; nothing if it is not."""
+        if self.status is not None and self.has_failed:
+            return self.status.value
+        if self.duration is not None:
+            return ""
+        return "the run was interrupted" if interrupted else f"never started: {self.waits_for} did not release it"
+
+
+@dataclass(slots=True)
+class JobRecord:
+    """A flow's sender records all of it but what is in `deliveries`. The rest is a program's (see program.py)."""
+
+    flows: dict[int, FlowRecord]
+    deliveries: dict[int, tuple[int, int, int, int]]
+    notes: dict[tuple[str, int], int] = field(default_factory=dict)
+    counts: Counter[str] = field(default_factory=Counter)
+    ranks_left: int = 0
+    ended_at: int | None = None
+    reading: Reading | None = None
+    waits: dict[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, flows: dict[int, FlowRecord], deliveries: dict[int, Delivery]) -> "JobRecord":
+        return cls(
+            flows,
+            {key: (one.delivered, one.paths_used, one.longest_wait, one.waited_at) for key, one in deliveries.items()},
+        )
+
+    def absorb(self, other: "JobRecord") -> None:
+        self.flows |= other.flows
+        self.deliveries |= other.deliveries
+        for key, value in other.notes.items():
+            self.notes[key] = max(self.notes.get(key, 0), value)
+        self.counts.update(other.counts)
+        self.waits |= other.waits
+        self.ranks_left += other.ranks_left
+        if other.ended_at is not None:
+            self.ended_at = max(self.ended_at or 0, other.ended_at)
+
+    def flows_in_order(self) -> list[FlowRecord]:
+        """Of the whole run."""
+        for key, delivery in self.deliveries.items():
+            flow = self.flows[key]
+            flow.delivered, flow.paths_used, flow.longest_wait, flow.waited_at = delivery
+        return [self.flows[key] for key in sorted(self.flows)]
+
+
+@dataclass(slots=True)
+class RunRecord:
+    """`interrupted_at` is the simulated time up to which the run is whole, if it was stopped.
+
+    `heat` (see Heatmap) and `hurt` (see FabricCounters) are empty unless the run was traced.
+    """
+
+    jobs: list[JobRecord]
+    packets: Counter[str]
+    timeline: Timeline
+    losses: list[FaultLosses]
+    faults_met: set[int]
+    waits: dict[Link, set[Link]]
+    heat: list[int]
+    hurt: Counter[tuple[int, int, int]]
+    notes: list[str]
+    has_outgrown_timers: bool
+    interrupted_at: int | None
+
+    def absorb(self, other: "RunRecord") -> None:
+        for job, its_part in zip(self.jobs, other.jobs, strict=True):
+            job.absorb(its_part)
+        self.packets.update(other.packets)
+        self.timeline += other.timeline
+        for ours, theirs in zip(self.losses, other.losses, strict=True):
+            ours.lost_packets += theirs.lost_packets
+            ours.hits |= theirs.hits
+        self.faults_met |= other.faults_met
+        self.has_outgrown_timers |= other.has_outgrown_timers
+        self.waits |= other.waits
+        self.heat = list(map(max, self.heat, other.heat))
+        self.hurt.update(other.hurt)

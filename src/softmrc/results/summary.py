@@ -1,0 +1,165 @@
+"""Turns what a run recorded into its result."""
+
+import hashlib
+from graphlib import CycleError, TopologicalSorter
+from itertools import accumulate
+from typing import Any
+
+from softmrc.fabric.topology import Link
+from softmrc.results import result
+from softmrc.results.percentiles import spread
+from softmrc.results.records import FlowRecord, JobRecord, RunRecord
+from softmrc.results.slowdown import slowdown_by_size
+from softmrc.scenario.design import Design
+from softmrc.scenario.jobs import Job
+from softmrc.scenario.scenario import Scenario
+from softmrc.units import MICROSECOND, format_time, rounded_time
+from softmrc.version import VERSION
+from softmrc.workloads.program import MOST_WAITS, Program
+from softmrc.workloads.reading import Reading
+from softmrc.workloads.training.groups import off_fabric
+
+_OUTGROWN = (
+    "transport.paths: some connections' round trips grew far beyond what their timer and NSCC were set for. "
+    "'published' keeps both fixed, as the specification does, so they may have resent packets that were only late, "
+    "and sent one packet at a time; 'resilient' follows the measured round trip"
+)
+
+
+def microseconds(time: int) -> float:
+    return time / MICROSECOND
+
+
+def goodput_gbps(size: int, time: int) -> float:
+    return round(8000 * size / time, 4)
+
+
+def input_summary(reading: Reading) -> result.Input:
+    return result.Input(
+        format=reading.format,
+        ranks=reading.ranks,
+        operations=reading.operations,
+        bytes=sum(reading.traffic.values()),
+        bytes_by_kind=dict(reading.traffic),
+    )
+
+
+def summarise(design: Design, by_job: list[list[FlowRecord]], record: RunRecord) -> result.Result:
+    scenario = design.scenario
+    interrupted = record.interrupted_at is not None
+    flows = [flow for its_flows in by_job for flow in its_flows]
+    ends = (each.ended_at or 0 for each in flows)
+    end = microseconds(max(record.interrupted_at or 0, *ends, *(job.ended_at or 0 for job in record.jobs)))
+    unfinished = [flow for flow in flows if flow.duration is None]
+    packets = result.PacketCounts.model_validate(record.packets)
+    deadlock = [f"plane{plane}/{sender} -> {receiver}" for plane, sender, receiver in _find_cycle(record.waits)]
+    unmet = [
+        f"faults.{number}: no packet met the '{table.kind}' on {table.target} at {format_time(table.at)}"
+        + (f"; the run was over by {rounded_time(end)}" if microseconds(table.at) >= end else "")
+        for number, table in enumerate(scenario.faults)
+        if number not in record.faults_met and not interrupted and table.per_minute is None
+    ]
+    stuck = [
+        f"jobs.{number}: {job.ranks_left:,} of its ranks never finished, "
+        + ("for want of the flows that failed" if unfinished else "as they wait for each other")
+        + "".join(f"; {job.waits[rank]}" for rank in sorted(job.waits)[:MOST_WAITS])
+        for number, job in enumerate(record.jobs)
+        if job.ranks_left and not interrupted
+    ]
+    stuck += [f"PFC deadlock: each of these links is paused for the next: {', '.join(deadlock)}"] * bool(deadlock)
+    left = [
+        result.UnfinishedFlow(
+            flow.job, flow.source, flow.destination, flow.size, flow.delivered, flow.failure(interrupted)
+        )
+        for flow in unfinished
+    ]
+    return result.Result(
+        version=VERSION,
+        seed=scenario.seed,
+        finished=not unfinished and not any(job.ranks_left for job in record.jobs),
+        interrupted=interrupted,
+        time_us=end,
+        digest=_digest(flows, packets),
+        jobs=[
+            _summarise_job(design, *each, record.interrupted_at)
+            for each in zip(scenario.jobs, by_job, record.jobs, strict=True)
+        ],
+        packets=packets,
+        faults=_summarise_faults(scenario, record, unfinished),
+        deadlock=deadlock,
+        unfinished=left,
+        warnings=record.notes + unmet + [_OUTGROWN] * record.has_outgrown_timers + stuck,
+    )
+
+
+def _find_cycle(waits: dict[Link, set[Link]]) -> list[Link]:
+    try:
+        TopologicalSorter({link: sorted(waits[link]) for link in sorted(waits)}).prepare()
+    except CycleError as error:
+        return list(reversed(error.args[1][1:]))
+    return []
+
+
+def _digest(flows: list[FlowRecord], packets: result.PacketCounts) -> str:
+    digest = hashlib.sha256(repr(list(packets.model_dump().values())).encode())
+    for flow in flows:
+        times = (flow.started_at, flow.ended_at, flow.duration)
+        digest.update(repr((flow.source, flow.destination, flow.delivered, *times)).encode())
+    return digest.hexdigest()
+
+
+def _summarise_job(
+    design: Design, job: Job, flows: list[FlowRecord], record: JobRecord, interrupted_at: int | None
+) -> result.JobResult:
+    done = [(flow, time) for flow in flows if (time := flow.duration) is not None]
+    started = [(flow.started_at, flow.ended_at) for flow in flows if flow.started_at is not None]
+    first_start = min((start for start, _ in started), default=0)
+    last_end = max((max(start, interrupted_at or 0) if end is None else end for start, end in started), default=0)
+    extras = {} if record.reading is None else _of_file(design, record.reading, flows, record)
+    if record.ended_at is not None:
+        first_start, last_end = 0, max(last_end, record.ended_at, interrupted_at or 0 if record.ranks_left else 0)
+        program = None if record.ranks_left or record.reading else design.workload(job)
+        if isinstance(program, Program):
+            extras = program.results(record.notes, record.counts)
+            extras["step_ends_us"] = [microseconds(end) for end in accumulate(program.step_times(record.notes))]
+    return result.JobResult.model_validate(
+        {
+            **extras,
+            "name": job.name,
+            "time_us": microseconds(last_end - first_start),
+            "bytes": sum(flow.delivered for flow in flows),
+            "flows": {"total": len(flows), "completed": len(done), "failed": len(flows) - len(done)},
+            "fct_us": spread([microseconds(time) for _, time in done], "min", "p50", "p99", "max"),
+            "goodput_gbps": spread([goodput_gbps(flow.size, time) for flow, time in done], "min", "p50", "max"),
+            "paths_used": spread([flow.paths_used for flow, _ in done], "min", "p50", "max"),
+        }
+    )
+
+
+def _of_file(design: Design, reading: Reading, flows: list[FlowRecord], record: JobRecord) -> dict[str, Any]:
+    if reading.listing is not None:
+        return {"input": input_summary(reading), "slowdown": slowdown_by_size(design, flows)}
+    traffic = {
+        kind: {"fabric_bytes": record.counts[kind], "scale_up_bytes": record.counts[off_fabric(kind)]}
+        for kind in reading.traffic
+    }
+    return {"input": input_summary(reading), "traffic": None if record.ranks_left else traffic}
+
+
+def _summarise_faults(scenario: Scenario, record: RunRecord, unfinished: list[FlowRecord]) -> list[result.FaultResult]:
+    failed = {(flow.source, flow.destination) for flow in unfinished if flow.has_failed}
+    results = []
+    for table, losses in zip(scenario.faults, record.losses, strict=True):
+        times = [microseconds(time) for time in losses.bypass_times(failed)] if table.can_be_bypassed else []
+        results.append(
+            result.FaultResult.model_validate(
+                {
+                    "target": table.target,
+                    "kind": table.kind,
+                    "lost_packets": losses.lost_packets,
+                    "connections_hit": len(losses.hits),
+                    "bypass_us": spread(times, "p50", "p99", "max"),
+                }
+            )
+        )
+    return results

@@ -1,0 +1,61 @@
+"""Everything that follows from a scenario, for either transport."""
+
+from functools import cached_property, partial
+from typing import Any
+
+from softmrc.engines.packet.measurement.counters import LinkTap
+from softmrc.errors import InputError
+from softmrc.protocol.randomness import RandomStream, derive_key
+from softmrc.scenario.job_table import JobContext
+from softmrc.scenario.jobs import Job
+from softmrc.scenario.scenario import Scenario
+from softmrc.units import SECOND
+from softmrc.workloads.model import Workload
+from softmrc.workloads.program import Reach
+
+ETHERNET_HEADER = 14
+ETHERNET_FRAMING = 24  # FCS, preamble and gap
+
+
+class Design:
+    """`scenario` is the given one with every default filled in. Sizes are bytes on the wire."""
+
+    scenario: Scenario
+    full_size: int
+    reply_size: int
+    link_tap: LinkTap | None = None
+
+    def __init__(self, given: Scenario) -> None:
+        self.topology = given.fabric.topology()
+
+    @cached_property
+    def round_trip(self) -> int:
+        return self.topology.round_trip(self.full_size, self.reply_size)
+
+    @property
+    def bdp(self) -> int:
+        """Of a whole NIC."""
+        return self.topology.planes * self.topology.link_rate * self.round_trip // 8 // SECOND
+
+    def workload(self, job: Job) -> Workload:
+        random = RandomStream(derive_key(self.scenario.seed, f"job/{job.name}"))
+        topology = self.topology
+        rate = topology.planes * topology.link_rate / 8 / SECOND * self.scenario.transport.pmtu / self.full_size
+        reach = Reach(partial(topology.round_trip, self.full_size, self.reply_size), self.bdp, rate)
+        return job.workload(
+            JobContext(topology.gpus, topology.planes * topology.link_rate, topology.lookahead, reach, random)
+        )
+
+    def workloads(self) -> list[Workload]:
+        if not self.scenario.jobs:
+            raise InputError('jobs: there is none; add [[jobs]] with, say, pattern = "permutation" and size = "1MiB"')
+        return [self.workload(job) for job in self.scenario.jobs]
+
+    def _fill(self, given: Scenario, fabric: dict[str, Any], transport: dict[str, Any]) -> None:
+        self.scenario = given.model_copy(
+            update={
+                "fabric": given.fabric.filled().model_copy(update=fabric),
+                "transport": given.transport.model_copy(update=transport),
+                "jobs": [job.filled(self.topology.gpus) for job in given.jobs],
+            }
+        )

@@ -1,0 +1,120 @@
+"""The scenario file. docs/scenario.md describes each key."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, ValidationError, model_validator
+
+from softmrc.documents import load_toml, refuse_newer
+from softmrc.errors import InputError
+from softmrc.fabric.fault_table import FaultTable
+from softmrc.fabric.table import Fabric
+from softmrc.fabric.targets import Target
+from softmrc.scenario.jobs import PATTERNS, Job
+from softmrc.scenario.locations import Locations
+from softmrc.scenario.overrides import with_overrides
+from softmrc.scenario.transport import Transport
+from softmrc.schema import KeyProblem, Table, explain
+
+FORMAT = 1
+_MOST_TABLES = 10_000
+_MOST_MEMBERS = 1 << 24
+# The keys whose values are words of ours, by their tables
+_KEYWORDS = {
+    "fabric": ("preset",),
+    "transport": ("kind", "routing", "paths", "congestion"),
+    "congestion_options": ("profile",),
+    "jobs": ("pattern", "algorithm", "model", "start_unit"),
+    "faults": ("kind",),
+}
+
+
+class Scenario(Table):
+    """A fabric, a transport, jobs and faults. Get one from `load` or `from_dict`."""
+
+    misplaced: ClassVar[Mapping[str, str]] = {
+        **dict.fromkeys(Fabric.model_fields, "it belongs under [fabric]"),
+        **dict.fromkeys(Transport.model_fields, "it belongs under [transport]"),
+    }
+
+    format: Literal[1] = 1
+    seed: int = Field(1, ge=0, lt=2**63)
+    fabric: Fabric
+    transport: Transport = Field(default_factory=Transport)
+    jobs: list[Job] = Field(default_factory=list, max_length=_MOST_TABLES)
+    faults: list[FaultTable] = Field(default_factory=list, max_length=_MOST_TABLES)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Self:
+        """Read a scenario file. `overrides` has dotted keys, as `--set` does."""
+        path = Path(path)
+        return cls._validate(read_table(path), overrides or {}, path.parent, f"{path}: ")
+
+    @classmethod
+    def from_dict(cls, table: Mapping[str, Any], overrides: Mapping[str, Any] | None = None) -> Self:
+        """The same as a file's content, with paths relative to the working directory."""
+        return cls._validate(table, overrides or {}, Path(), "")
+
+    @classmethod
+    def _validate(cls, table: Mapping[str, Any], overrides: Mapping[str, Any], directory: Path, at: str) -> Self:
+        data = with_overrides(table, overrides)
+        refuse_newer(data, FORMAT, at)
+        _lower_keywords(data)
+        data.setdefault("fabric", {})
+        for number, job in enumerate(data["jobs"] if isinstance(data.get("jobs"), list) else ()):
+            if isinstance(job, dict):
+                job.setdefault("name", f"job{number}")
+        try:
+            return cls.model_validate(data, context=Locations(directory, list(overrides.values())))
+        except ValidationError as error:
+            raise InputError("\n".join(at + sentence for sentence in explain(error, PATTERNS))) from None
+
+    @model_validator(mode="after")
+    def _check_against_fabric(self) -> Self:
+        for key in ("buffer", "pause_at") if self.transport.kind == "mrc" else ():
+            if getattr(self.fabric, key) is not None:
+                raise KeyProblem(f"fabric.{key}", 'is for transport.kind = "roce"; under MRC, set fabric.queue')
+        if sum(min(job.count(self.fabric.gpus), self.fabric.gpus) for job in self.jobs) > _MOST_MEMBERS:
+            raise KeyProblem("jobs", f"their GPUs add up to more than {_MOST_MEMBERS:,}; give each job its own gpus")
+        names: set[str] = set()
+        for number, job in enumerate(self.jobs):
+            if job.name in names:
+                raise KeyProblem(f"jobs.{number}.name", f"two jobs are named '{job.name}'; rename one")
+            names.add(job.name)
+            try:
+                job.check(self.fabric.gpus)
+            except KeyProblem as problem:
+                raise KeyProblem(f"jobs.{number}.{problem.key}", str(problem)) from None
+        for number, fault in enumerate(self.faults):
+            try:
+                Target.parse(fault.target).check(self.fabric.topology())
+            except ValueError as error:
+                raise KeyProblem(f"faults.{number}.target", f"'{fault.target}' matches nothing; {error}") from None
+        return self
+
+
+def read_table(path: Path) -> dict[str, Any]:
+    return load_toml(path, _advice(path))
+
+
+def _lower_keywords(data: dict[str, Any]) -> None:
+    """The name of a user's class or file keeps its case, as do the options of that class."""
+    for name in _KEYWORDS.keys() & data.keys():
+        for table in data[name] if isinstance(data[name], list) else [data[name]]:
+            if not isinstance(table, dict):
+                continue
+            for key in _KEYWORDS[name]:
+                if isinstance(word := table.get(key), str) and word.replace("-", "").isalnum():
+                    table[key] = word.lower()
+            if name == "transport" and table.get("kind") == "roce":
+                _lower_keywords(table)
+
+
+def _advice(path: Path) -> str:
+    if path.suffix in (".cm", ".tm", ".topo"):
+        return "For htsim's files, use --matrix and --topo"
+    if path.suffix in (".goal", ".csv", ".txt"):
+        return "For a trace or a list of flows, use --workload"
+    return 'Sizes, rates, times and names go in quotes, like at = "50us"'

@@ -1,1 +1,0 @@
-"""The packet simulator. `run.simulate` is the way in."""

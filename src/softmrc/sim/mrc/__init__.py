@@ -1,1 +1,0 @@
-"""An MRC fabric: NICs that run the engine, and switches whose ports share nothing."""

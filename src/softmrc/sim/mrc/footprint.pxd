@@ -1,8 +1,0 @@
-cimport cython
-from softmrc.sim cimport hints
-
-cdef Py_ssize_t _MOST_OBJECTS
-cdef dict _verdicts
-
-@cython.locals(address=object)
-cdef bytearray lines_of(list roots)

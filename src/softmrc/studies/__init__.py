@@ -1,0 +1,1 @@
+"""Many runs: over values, over rival designs, and of the published experiments."""

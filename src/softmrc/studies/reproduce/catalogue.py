@@ -1,0 +1,23 @@
+"""The experiments by name. Figures are those of arXiv 2605.04333; docs/reproduction.md discusses the results."""
+
+from collections.abc import Callable, Iterator
+
+from softmrc.studies.reproduce import failures, rivalry
+from softmrc.studies.reproduce.finding import Finding
+
+EXPERIMENTS: dict[str, Callable[[], Iterator[Finding]]] = {
+    "bandwidth": failures.bandwidth,
+    "latency": failures.latency,
+    "fig8": failures.fig8,
+    "fig9a": failures.fig9a,
+    "fig9c": failures.fig9c,
+    "fig10": failures.fig10,
+    "fig11": failures.fig11,
+    "fig12": failures.fig12,
+    "fig14": failures.fig14,
+    "fig16": rivalry.fig16,
+    "fig17": rivalry.fig17,
+    "fig18": rivalry.fig18,
+    "figA1b": failures.fig_a1b,
+    "figA2": rivalry.fig_a2,
+}

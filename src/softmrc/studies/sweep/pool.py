@@ -1,0 +1,171 @@
+"""Runs scenarios side by side, each in a process of its own, so that whatever ends one spares the rest."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any, Protocol
+
+from softmrc.engines.observer import Observer
+from softmrc.engines.packet import memory
+from softmrc.engines.packet.run import run_in_full
+from softmrc.errors import InputError, RunError
+from softmrc.files import reason
+from softmrc.results.result import Result
+from softmrc.scenario.scenario import Scenario
+
+Outcome = tuple[str, Result | str]  # a run's name, and its result or what went wrong
+
+_REPORT_SECONDS = 0.2
+
+
+class Pool(Protocol):
+    @property
+    def has_room(self) -> bool: ...
+
+    @property
+    def progress(self) -> float:
+        """How many runs' worth the running ones have done."""
+
+    def start(self, name: str, scenario: Scenario) -> None: ...
+
+    def poll(self, seconds: float) -> list[Outcome]:
+        """Wait up to this long for news."""
+
+    def close(self) -> None:
+        """End whatever still runs."""
+
+
+@dataclass(slots=True)
+class _Child:
+    name: str
+    process: BaseProcess
+    need: int | None = None  # bytes, once it has said
+    is_admitted: bool = False
+    progress: float = 0.0
+
+
+class LocalPool:
+    """A run waits its turn if its memory would not fit beside the others'. `may_fork` is false under MPI."""
+
+    def __init__(self, size: int, may_fork: bool = True) -> None:
+        self._size = size
+        self._context: Any = multiprocessing.get_context("fork" if may_fork and sys.platform == "linux" else "spawn")
+        if self._context.get_start_method() == "spawn":
+            resource_tracker.ensure_running()  # starting it unblocks signals
+        self._children: dict[Connection, _Child] = {}
+        # Half, because the estimates are on the low side.
+        self._memory = (memory.machine_limit() or sys.maxsize) // 2
+
+    @property
+    def has_room(self) -> bool:
+        return len(self._children) < self._size
+
+    @property
+    def progress(self) -> float:
+        return sum(child.progress for child in self._children.values())
+
+    def start(self, name: str, scenario: Scenario) -> None:
+        # The child keeps these blocked, since stopping it is this process's business.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGINT, signal.SIGTERM))
+        try:
+            ours, theirs = self._context.Pipe()
+            process = self._context.Process(target=_serve, args=(theirs, scenario, os.getpid()))
+            process.start()
+        except OSError as error:
+            raise RunError(f"cannot start another run: {reason(error)}; use fewer --workers") from None
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        theirs.close()
+        self._children[ours] = _Child(name, process)
+
+    def poll(self, seconds: float) -> list[Outcome]:
+        outcomes = []
+        ready = wait(list(self._children), seconds)
+        for line in [line for line in self._children if line in ready]:
+            outcome = self._hear(line)
+            if outcome is not None:
+                outcomes.append((self._children[line].name, outcome))
+                self._end(line)
+        self._admit()
+        return outcomes
+
+    def close(self) -> None:
+        for line in list(self._children):
+            self._end(line)
+
+    def _hear(self, line: Connection) -> Result | str | None:
+        child = self._children[line]
+        try:
+            message: Result | str | int | float = line.recv()
+        except (EOFError, OSError):
+            child.process.join()
+            code = child.process.exitcode or 0
+            if code < 0:
+                return f"its process was killed ({signal.strsignal(-code)}); the machine may have run out of memory"
+            return f"its process exited with status {code}"
+        if isinstance(message, int):
+            child.need = message
+        elif isinstance(message, float):
+            child.progress = message
+        else:
+            return message
+        return None
+
+    def _admit(self) -> None:
+        taken = sum(child.need or 0 for child in self._children.values() if child.is_admitted)
+        for line, child in self._children.items():
+            if child.need is not None and not child.is_admitted and (taken == 0 or taken + child.need <= self._memory):
+                child.is_admitted = True
+                taken += child.need
+                with suppress(OSError):  # its death is noticed when the line is read
+                    line.send("go")
+
+    def _end(self, line: Connection) -> None:
+        process = self._children.pop(line).process
+        process.kill()
+        process.join()
+        line.close()
+
+
+def _serve(line: Connection, scenario: Scenario, parent: int) -> None:
+    """Sends the bytes needed, waits to be admitted, sends the share done now and then, and last the outcome."""
+    os.dup2(2, 1)  # what a user's class prints must not get into --json
+    gc.disable()
+    reported_at = time.monotonic()
+
+    def report(done: int, total: int, _now: int) -> None:
+        nonlocal reported_at
+        if time.monotonic() - reported_at > _REPORT_SECONDS:
+            reported_at = time.monotonic()
+            _exit_if_orphaned(parent)
+            line.send(done / max(total, 1))
+
+    def admit(need: int) -> None:
+        line.send(need)
+        while not line.poll(_REPORT_SECONDS):
+            _exit_if_orphaned(parent)
+        observer.admit = None
+
+    observer = Observer(report, admit=admit)
+    outcome: Result | str
+    try:
+        outcome = run_in_full(scenario, observer).result
+    except InputError as error:
+        outcome = str(error)
+    except MemoryError:
+        outcome = "it ran out of memory"
+    sys.stdout.flush()
+    line.send(outcome)
+
+
+def _exit_if_orphaned(parent: int) -> None:
+    if os.getppid() != parent:
+        os._exit(1)

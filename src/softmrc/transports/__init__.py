@@ -1,0 +1,1 @@
+"""A folder for each transport. `scenario/transport.py` has their table."""

@@ -1,0 +1,1 @@
+"""MRC in the simulator. Its NIC drives the protocol engine."""

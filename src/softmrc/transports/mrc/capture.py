@@ -1,0 +1,65 @@
+"""Writes what one simulated NIC sends and receives as a capture. Payloads are zeros."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from softmrc.errors import InputError
+from softmrc.fabric import addressing
+from softmrc.files import written_whole
+from softmrc.protocol import codes
+from softmrc.protocol.packet import Packet
+from softmrc.protocol.paths.path_set import route_of
+from softmrc.scenario.design import Design
+from softmrc.transports.mrc.design import MrcDesign
+from softmrc.units import NANOSECOND
+from softmrc.wire import pcap, usid
+from softmrc.wire.dscp import TRIMMED_SIZE
+from softmrc.wire.frame import Ethernet, Frame
+from softmrc.wire.ip import Ipv6Header
+
+_NIC, _SWITCH = 0x02, 0x06  # first bytes of MAC addresses, both locally administered
+_PLAIN_HEADERS, _OUTER_HEADER = 62, 40
+
+
+@contextmanager
+def capturing(design: Design, gpu: int, path: Path) -> Iterator[None]:
+    if not isinstance(design, MrcDesign):
+        raise InputError('--pcap records MRC; leave it out, or use transport.kind = "mrc"')
+    if not 0 <= gpu < design.topology.gpus:
+        raise InputError(f"--pcap-gpu: there is no GPU {gpu}; they are numbered from 0 to {design.topology.gpus - 1}")
+    with written_whole(path) as file:
+        design.taps[gpu] = _Tap(design, gpu, pcap.PcapWriter(file.buffer, pcap.ETHERNET)).record
+        yield
+
+
+class _Tap:
+    """Its addresses and uSIDs are those that `mrc plan` exports."""
+
+    def __init__(self, design: MrcDesign, gpu: int, writer: pcap.PcapWriter) -> None:
+        self._scheme = addressing.Addressing(design.topology)
+        self._srv6 = design.scenario.transport.routing == "srv6"
+        self._gpu = gpu
+        self._writer = writer
+
+    def record(self, packet: Packet, now: int, leaves: bool) -> None:
+        source, destination = (
+            self._scheme.nic_address(packet.plane, gpu) for gpu in (packet.source, packet.destination)
+        )
+        nic, switch = (bytes([kind, packet.plane]) + self._gpu.to_bytes(4) for kind in (_NIC, _SWITCH))
+        ethernet = Ethernet(switch, nic) if leaves else Ethernet(nic, switch)
+        frame = Frame(packet, Ipv6Header(source, destination), ethernet)
+        if self._srv6:
+            frame = replace(frame, outer=self._outer(packet, leaves))
+        if packet.dscp >= codes.DSCP_TRIMMED:
+            frame = replace(frame, kept=TRIMMED_SIZE - _PLAIN_HEADERS - _OUTER_HEADER * self._srv6)
+        self._writer.write(now // NANOSECOND, frame.stamped().encode())
+
+    def _outer(self, packet: Packet, leaves: bool) -> Ipv6Header:
+        """A packet arrives with only its downlink's uSID left."""
+        scheme, ends = self._scheme, (packet.source, packet.destination)
+        route = route_of(packet.ev) % scheme.topology.routes(*ends)
+        usids = scheme.route(packet.plane, addressing.walk(scheme.topology, *ends, route))
+        destination, _ = usid.encode_path(scheme.block, usids if leaves else usids[-1:])
+        return Ipv6Header(scheme.nic_address(packet.plane, packet.source), destination)

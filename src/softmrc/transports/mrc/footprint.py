@@ -1,0 +1,43 @@
+"""Finds where a NIC's state lies in memory, so that it can be loaded while the NIC before it runs."""
+
+from array import array
+from gc import get_referents
+
+from softmrc.engines.packet.kernel import hints
+from softmrc.engines.packet.measurement.deliveries import CountingMemory, Delivery
+from softmrc.engines.packet.switches.trimming.port import TrimmingPort
+from softmrc.protocol.congestion.base import Network
+from softmrc.protocol.endpoint_operations import EndpointOperations
+from softmrc.protocol.packet import Packet
+from softmrc.protocol.send.prober import Prober
+from softmrc.protocol.settings import QpSettings
+
+_MOST_OBJECTS = 96
+_LEFT_OUT = (Network, QpSettings, Packet, Prober, EndpointOperations)  # shared, short-lived or seldom used
+
+_verdicts: dict[type, bool] = {}
+
+
+def _is_private_state(kind: type) -> bool:
+    """Whether objects of this class are state that one NIC uses in most of its runs."""
+    if kind in (list, array, bytearray, Delivery, TrimmingPort, CountingMemory):
+        return True
+    return kind.__module__.startswith("softmrc.protocol") and kind not in _LEFT_OUT
+
+
+def lines_of(roots: list[object]) -> bytearray:
+    """The cache lines of these objects, and of the state that they lead to."""
+    lines = hints.new_notes()
+    seen: set[int] = set()
+    while roots:
+        found = []
+        for item in roots:
+            verdict = _verdicts.get(type(item))
+            if verdict is None:
+                verdict = _verdicts[type(item)] = _is_private_state(type(item))
+            if verdict and len(seen) < _MOST_OBJECTS and (address := hints.address_of(item)) not in seen:
+                seen.add(address)
+                hints.note_object(lines, item)
+                found.append(item)
+        roots = get_referents(*found)
+    return lines

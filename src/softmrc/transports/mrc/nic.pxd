@@ -1,0 +1,43 @@
+cimport cython
+from libc.stdint cimport int64_t
+from softmrc.protocol cimport arithmetic, codes
+from softmrc.protocol.endpoint cimport Endpoint
+from softmrc.protocol.packet cimport Packet
+from softmrc.engines.packet.kernel cimport hints
+from softmrc.transports.mrc cimport footprint
+from softmrc.engines.packet.switches.trimming.port cimport TrimmingPort, TrimmingPortClass
+from softmrc.engines.packet.kernel.stage cimport Node
+from softmrc.engines.packet.kernel.zone cimport Zone
+
+cdef int _FOOTPRINT_DELAY, _FOOTPRINT_LIFE, _LONGEST_PROBE_WAIT, _LULL_MARGIN
+
+@cython.final
+cdef class MrcNic(Node):
+    cdef readonly Endpoint endpoint
+    cdef public int64_t start_at
+    cdef readonly list ports
+    cdef public object tap
+    cdef TrimmingPortClass _kind
+    cdef object _application
+    cdef bytearray _footprint
+    cdef int64_t _runs, _free, _port_free_at, _links_change_at, _round_trip
+    cdef bint _links_known, _outage_unfelt, _is_dozing
+
+    cdef void prefetch(self) noexcept
+    cdef note_footprint(self)
+    @cython.locals(packet=Packet, now=int64_t)
+    cdef int64_t run(self, Zone zone, int64_t end) except -1
+    cdef _serve_application(self, int64_t now)
+    @cython.locals(port=TrimmingPort, plane=int, up=int64_t, idle_until=int64_t)
+    cdef _sense_links(self, int64_t now)
+    cdef int64_t _idle_until(self) except? -1
+    @cython.locals(port=TrimmingPort)
+    cdef _feel_outage(self, int64_t now)
+    @cython.locals(port=TrimmingPort)
+    cdef inline _send_control(self, Zone zone, int64_t now)
+    @cython.locals(packet=Packet)
+    cdef inline _send_data(self, Zone zone, int64_t now)
+    @cython.locals(port=TrimmingPort, plane_bit=int64_t)
+    cdef inline _find_free_ports(self, int64_t now)
+    @cython.locals(port=TrimmingPort, plane_bit=int64_t)
+    cdef inline _send(self, Zone zone, Packet packet, int64_t now)

@@ -1,0 +1,164 @@
+# cython: boundscheck=False
+"""A NIC: drives one endpoint of the engine, over a port in each plane."""
+
+from collections.abc import Callable
+
+from softmrc.engines.packet.kernel import hints
+from softmrc.engines.packet.kernel.stage import Node
+from softmrc.engines.packet.kernel.zone import Zone
+from softmrc.engines.packet.switches.trimming.port import TrimmingPort
+from softmrc.engines.packet.traffic.application import Application
+from softmrc.protocol import arithmetic, codes
+from softmrc.protocol.endpoint import Endpoint
+from softmrc.protocol.packet import Packet
+from softmrc.transports.mrc import footprint
+
+# In runs of the NIC: until its QPs have opened and grown, and until they may have changed
+_FOOTPRINT_DELAY = 6
+_FOOTPRINT_LIFE = 256
+# In full queues of a healthy port. Timers make probes at a pace that a slowed link could never catch up with.
+_LONGEST_PROBE_WAIT = 16
+_LULL_MARGIN = 4  # in round trips before its end, by when the peers must be hearing of each change again
+
+
+class MrcNic(Node):
+    """It has no data queue: a packet and its EV are chosen when a port falls free. Control goes first.
+
+    The application lowers `start_at` when it gives the NIC a new flow to start. It dozes while all jobs are idle,
+    and does not follow a periodic flap: its peers will have heard of later changes by the time that they send.
+    """
+
+    def __init__(self, gpu: int, ports: list[TrimmingPort], application: Application, round_trip: int) -> None:
+        self.inbox = None
+        self.endpoint = Endpoint(gpu, len(ports))
+        self.start_at = application.first_start(gpu)
+        self.ports = ports
+        self.tap: Callable[[Packet, int, bool], None] | None = None  # told of each packet, and whether it leaves
+        self._kind = ports[0].kind
+        self._application = application
+        self._free = arithmetic.bit(len(ports)) - 1  # the mask of ports that were free when last looked at
+        self._port_free_at = codes.NEVER  # the earliest of the others
+        self._links_known = False
+        self._outage_unfelt = False
+        self._links_change_at = codes.NEVER
+        self._round_trip = round_trip
+        self._is_dozing = False
+        self._footprint: bytearray | None = None
+        self._runs = 0
+
+    def prefetch(self) -> None:
+        """Say that this NIC runs next."""
+        if self._footprint is not None:
+            hints.prefetch_notes(self._footprint, False)
+
+    def note_footprint(self) -> None:
+        """Call after a run, while its state is still in the cache."""
+        self._runs += 1
+        if self._runs % _FOOTPRINT_LIFE == _FOOTPRINT_DELAY:
+            self._footprint = footprint.lines_of([self.endpoint, self.ports])
+
+    def run(self, zone: Zone, end: int) -> int:
+        """Do all that falls before `end`. Returns when there is more to do."""
+        endpoint = self.endpoint
+        while True:
+            now = min(self.start_at, self._links_change_at, endpoint.deadline)
+            if endpoint.ready_count:
+                now = min(now, self._port_free_at)
+            if self.inbox is not None:
+                now = min(now, self.inbox.time)
+            elif now >= end:
+                return now
+            if now >= self._links_change_at or not self._links_known or (self._is_dozing and self._idle_until() <= now):
+                self._sense_links(now)
+            while self.inbox is not None and self.inbox.time == now:
+                packet = self.inbox
+                self.inbox = packet.next
+                packet.next = None
+                if self.tap is not None:
+                    self.tap(packet, now, False)
+                if not endpoint.handle_packet(packet, now) and self._application.accept(endpoint, packet.dqp):
+                    endpoint.handle_packet(packet, now)
+            if now >= endpoint.deadline:
+                endpoint.handle_timeout(now)
+            while endpoint.outbox.completions is not None or now >= self.start_at:
+                self._serve_application(now)
+            while endpoint.outbox.control.head is not None:
+                self._send_control(zone, now)
+            if endpoint.ready_count:
+                self._send_data(zone, now)
+
+    def _serve_application(self, now: int) -> None:
+        completion = self.endpoint.poll_completion()
+        if completion is None:
+            self.start_at = self._application.start(self.endpoint, now)
+        else:
+            self._application.complete(self.endpoint, completion, now)
+
+    def _sense_links(self, now: int) -> None:
+        up = 0
+        self._links_known = True
+        self._links_change_at = codes.NEVER
+        idle_until = self._idle_until()
+        self._is_dozing = idle_until > now
+        for plane, port in enumerate(self.ports):
+            if port.faults is not None:
+                self._links_change_at = min(self._links_change_at, port.faults.next_link_change(now, idle_until))
+            if port.faults is None or not port.faults.is_down(now):
+                up |= arithmetic.bit(plane)
+        if up != self.endpoint.ports:
+            self.endpoint.handle_ports(up, now)
+        self._outage_unfelt = up != arithmetic.bit(len(self.ports)) - 1
+
+    def _idle_until(self) -> int:
+        return self._application.idle.end - _LULL_MARGIN * self._round_trip
+
+    def _feel_outage(self, now: int) -> None:
+        self._outage_unfelt = False
+        for port in self.ports:
+            if port.faults is not None:
+                port.faults.note_avoided(now)
+
+    def _send_control(self, zone: Zone, now: int) -> None:
+        packet = self.endpoint.poll_control(now)
+        if packet is None:
+            return
+        if packet.opcode in (codes.PROBE, codes.ENDPOINT_REQUEST):
+            port = self.ports[packet.plane]
+            if port.free_at - now > _LONGEST_PROBE_WAIT * self._kind.queue * self._kind.byte_time:
+                return
+        if self._outage_unfelt and packet.dqp != codes.ENDPOINT_QPN:
+            self._feel_outage(now)
+        self._send(zone, packet, now)
+
+    def _send_data(self, zone: Zone, now: int) -> None:
+        if self._outage_unfelt:
+            self._feel_outage(now)
+        if self._port_free_at <= now:
+            self._find_free_ports(now)
+        while self._free and (packet := self.endpoint.poll_data(self._free, now)) is not None:
+            if packet.rtx:
+                self._kind.counters.note_resend(packet, now)
+            else:
+                self._kind.counters.bytes_sent += packet.payload_length
+            self._send(zone, packet, now)
+
+    def _find_free_ports(self, now: int) -> None:
+        self._port_free_at = codes.NEVER
+        plane_bit = 1
+        for port in self.ports:
+            if port.free_at <= now:
+                self._free |= plane_bit
+            else:
+                self._port_free_at = min(self._port_free_at, port.free_at)
+            plane_bit <<= 1
+
+    def _send(self, zone: Zone, packet: Packet, now: int) -> None:
+        port = self.ports[packet.plane]
+        plane_bit = 1
+        self._free &= ~(plane_bit << packet.plane)
+        packet.size = packet.udp_length + self._kind.overhead
+        packet.via = 0
+        if self.tap is not None:
+            self.tap(packet, now, True)
+        port.transmit(zone, packet, max(now, port.free_at))
+        self._port_free_at = min(self._port_free_at, port.free_at)

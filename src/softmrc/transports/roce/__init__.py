@@ -1,0 +1,1 @@
+"""RoCEv2 in the simulator: go-back-N, DCQCN and PFC."""

@@ -1,0 +1,39 @@
+"""Opens RoCE's QPs."""
+
+from softmrc.engines.packet.traffic.connections import QpConnection
+from softmrc.protocol.randomness import derive_key
+from softmrc.protocol.receive.memory import Memory
+from softmrc.transports.roce.dcqcn import DcqcnSettings
+from softmrc.transports.roce.design import RoceDesign
+from softmrc.transports.roce.nic import RoceNic
+from softmrc.transports.roce.receiver import Receiver
+from softmrc.transports.roce.sender import QpRules, Sender
+
+
+class RoceQpFactory:
+    """Each QP has a random source port. A pair's QPs take the planes in turn, from a random one."""
+
+    def __init__(self, design: RoceDesign) -> None:
+        transport, dcqcn = design.scenario.transport, design.dcqcn
+        self._seed = design.scenario.seed
+        self._planes = design.topology.planes
+        self._rules = QpRules(
+            pmtu=transport.pmtu,
+            timeout=design.timeout,
+            retries=transport.retries,
+            nak_interval=design.nak_interval,
+            cnp_interval=0 if dcqcn is None else dcqcn.cnp_interval,
+            adaptive=design.adaptive,
+            dcqcn=None if dcqcn is None else DcqcnSettings(dcqcn, design.topology.link_rate),
+        )
+
+    def open_requester(self, nic: RoceNic, connection: QpConnection) -> Sender:
+        first_plane = derive_key(self._seed, f"plane/{connection.source}/{connection.destination}")
+        peer = (connection.destination, connection.destination_qpn)
+        plane = (first_plane + connection.ordinal) % self._planes
+        sender = Sender(nic.outbox, self._rules, connection.source_qpn, *peer, plane, connection.key & 0xFFFF)
+        nic.add_sender(sender)
+        return sender
+
+    def open_responder(self, nic: RoceNic, connection: QpConnection, memory: Memory) -> None:
+        nic.add_receiver(Receiver(nic.outbox, self._rules, connection.destination_qpn, connection.source_qpn, memory))

@@ -1,0 +1,43 @@
+cimport cython
+from libc.stdint cimport int64_t
+from softmrc.protocol cimport codes
+from softmrc.protocol.context cimport Outbox
+from softmrc.protocol.fifo cimport Fifo
+from softmrc.protocol.packet cimport Packet
+from softmrc.protocol.send.send_queue cimport Write
+from softmrc.transports.roce cimport frames
+from softmrc.engines.packet.switches.shared_buffer.event_queue cimport EventQueue
+from softmrc.engines.packet.switches.shared_buffer.port cimport PfcPort
+from softmrc.transports.roce.receiver cimport Receiver
+from softmrc.transports.roce.sender cimport Sender
+from softmrc.engines.packet.kernel.stage cimport Node
+from softmrc.engines.packet.measurement.counters cimport FabricCounters
+
+cdef class RoceNic(Node):
+    cdef readonly Outbox outbox
+    cdef readonly list ports
+    cdef public int64_t start_at
+    cdef FabricCounters _counters
+    cdef object _application
+    cdef dict _senders, _receivers
+    cdef list _turns
+    cdef EventQueue _paced, _timers
+    cdef int64_t _send_at
+
+    cpdef post_write(self, Sender sender, Write write, int64_t now)
+    @cython.locals(now=int64_t, packet=Packet, sender=Sender)
+    cdef int64_t advance(self, zone, int64_t end) except -1
+    cdef _serve_application(self, int64_t now)
+    @cython.locals(sender=Sender, receiver=Receiver)
+    cdef inline _receive(self, Packet packet, int64_t now)
+    @cython.locals(reply=Packet)
+    cdef inline _answer(self, Receiver receiver, int64_t now)
+    @cython.locals(due=int64_t, turns=Fifo)
+    cdef inline _attend(self, Sender sender, int64_t now)
+    @cython.locals(sender=Sender, receiver=Receiver)
+    cdef _check_timer(self, int64_t qpn, int64_t now)
+    @cython.locals(plane=Py_ssize_t, port=PfcPort, turns=Fifo, sender=Sender)
+    cdef inline _send(self, int64_t now)
+    @cython.locals(packet=Packet)
+    cdef inline _send_data(self, Sender sender, PfcPort port, int64_t now)
+    cdef inline PfcPort _port(self, Py_ssize_t plane)

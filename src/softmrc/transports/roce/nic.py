@@ -1,0 +1,154 @@
+"""A RoCE NIC. Each QP keeps to one port, and a port's QPs take turns, a packet each."""
+
+from typing import Any
+
+from softmrc.engines.packet.kernel.stage import Node
+from softmrc.engines.packet.measurement.counters import FabricCounters
+from softmrc.engines.packet.switches.shared_buffer.event_queue import EventQueue
+from softmrc.engines.packet.switches.shared_buffer.port import PfcPort
+from softmrc.engines.packet.traffic.application import Application
+from softmrc.protocol import codes
+from softmrc.protocol.context import Outbox
+from softmrc.protocol.fifo import Fifo
+from softmrc.protocol.packet import Packet
+from softmrc.protocol.send.send_queue import Write
+from softmrc.transports.roce import frames
+from softmrc.transports.roce.receiver import Receiver
+from softmrc.transports.roce.sender import Sender
+
+
+class RoceNic(Node):
+    """It is its own endpoint. A pause stops all of a port's data, and its ACKs and CNPs go first."""
+
+    def __init__(self, gpu: int, ports: list[PfcPort], counters: FabricCounters, application: Application) -> None:
+        Node.__init__(self)
+        self.outbox = Outbox(gpu)
+        self.ports = ports
+        self.start_at = application.first_start(gpu)
+        self._counters = counters
+        self._application = application
+        self._senders: dict[int, Sender] = {}
+        self._receivers: dict[int, Receiver] = {}
+        self._turns = [Fifo() for _ in ports]  # the QPNs that may send
+        self._paced = EventQueue()
+        self._timers = EventQueue()
+        self._send_at = codes.NEVER
+
+    @property
+    def endpoint(self) -> "RoceNic":
+        return self
+
+    def find(self, qpn: int) -> Sender | None:
+        return self._senders.get(qpn)
+
+    def add_sender(self, sender: Sender) -> None:
+        self._senders[sender.qpn] = sender
+
+    def add_receiver(self, receiver: Receiver) -> None:
+        self._receivers[receiver.qpn] = receiver
+
+    def remove(self, sender: Sender) -> None:
+        del self._senders[sender.qpn]
+
+    def post_write(self, sender: Sender, write: Write, now: int) -> None:
+        sender.post(write)
+        self._attend(sender, now)
+
+    def advance(self, zone: Any, end: int) -> int:
+        while True:
+            now = min(self.start_at, self._send_at, self._paced.earliest, self._timers.earliest)
+            if self.inbox is not None:
+                now = min(now, self.inbox.time)
+            elif now >= end:
+                return now
+            while self.inbox is not None and self.inbox.time == now:
+                packet = self.inbox
+                self.inbox = packet.next
+                packet.next = None
+                self._receive(packet, now)
+            while self._timers.earliest <= now:
+                self._check_timer(self._timers.pop(), now)
+            while self._paced.earliest <= now:
+                if (sender := self._senders.get(self._paced.pop())) is not None:
+                    sender.is_waiting = False
+                    self._attend(sender, now)
+            while self.outbox.completions is not None or now >= self.start_at:
+                self._serve_application(now)
+            self._send(now)
+
+    def _serve_application(self, now: int) -> None:
+        completion = self.outbox.take_completion()
+        if completion is None:
+            self.start_at = self._application.start(self, now)
+        else:
+            self._application.complete(self, completion, now)
+
+    def _receive(self, packet: Packet, now: int) -> None:
+        if packet.opcode <= frames.RESUME:
+            self._port(packet.plane).obey(packet)
+        elif packet.dscp == codes.DSCP_CONTROL:
+            if (sender := self._senders.get(packet.dqp)) is not None:
+                sender.handle_reply(packet, now)
+                self._attend(sender, now)
+        elif packet.dqp in self._receivers or self._application.accept(self, packet.dqp):
+            receiver = self._receivers[packet.dqp]
+            receiver.handle_packet(packet, now)
+            self._answer(receiver, now)
+
+    def _answer(self, receiver: Receiver, now: int) -> None:
+        while (reply := self.outbox.control.pop()) is not None:
+            self._port(reply.plane).transmit(reply, now)
+        if not receiver.is_armed and receiver.nak_at != codes.NEVER:
+            receiver.is_armed = True
+            self._timers.push(receiver.nak_at, receiver.qpn)
+
+    def _attend(self, sender: Sender, now: int) -> None:
+        """Line it up to send, if it can; and set its timer, which may then fire early and be set again."""
+        if not sender.is_waiting and sender.has_work():
+            sender.is_waiting = True
+            due = sender.may_send_at(now)
+            if due <= now:
+                turns: Fifo = self._turns[sender.plane]
+                turns.push(sender.qpn)
+            else:
+                self._paced.push(due, sender.qpn)
+        if sender.armed_at == codes.NEVER and sender.deadline() != codes.NEVER:
+            sender.armed_at = sender.deadline()
+            self._timers.push(sender.armed_at, sender.qpn)
+
+    def _check_timer(self, qpn: int, now: int) -> None:
+        sender = self._senders.get(qpn)
+        if sender is not None:
+            sender.armed_at = codes.NEVER
+            if sender.deadline() <= now:
+                sender.time_out()
+            self._attend(sender, now)
+        elif (receiver := self._receivers.get(qpn)) is not None:
+            receiver.is_armed = False
+            receiver.mind_gap(now)
+            self._answer(receiver, now)
+
+    def _send(self, now: int) -> None:
+        self._send_at = codes.NEVER
+        for plane in range(len(self.ports)):
+            port = self._port(plane)
+            turns: Fifo = self._turns[plane]
+            while turns.count and not port.is_paused and port.free_at <= now:
+                if (sender := self._senders.get(turns.pop())) is not None:
+                    sender.is_waiting = False
+                    if sender.has_work():
+                        self._send_data(sender, port, now)
+            if turns.count and not port.is_paused:
+                self._send_at = min(self._send_at, port.free_at)
+
+    def _send_data(self, sender: Sender, port: PfcPort, now: int) -> None:
+        packet = sender.next_packet(now)
+        if packet.rtx:
+            self._counters.note_resend(packet, now)
+        else:
+            self._counters.bytes_sent += packet.payload_length
+        port.transmit(packet, now)
+        self._attend(sender, now)
+
+    def _port(self, plane: int) -> PfcPort:
+        return self.ports[plane]

@@ -1,0 +1,173 @@
+# cython: cdivision=True
+"""The sending end of a RoCE QP: go-back-N, paced by DCQCN."""
+
+from collections import deque
+
+from softmrc.protocol import arithmetic, codes
+from softmrc.protocol.completion import Completion, Status
+from softmrc.protocol.context import Outbox
+from softmrc.protocol.packet import Packet
+from softmrc.protocol.send.send_queue import Write
+from softmrc.transports.roce import frames
+from softmrc.transports.roce.dcqcn import Dcqcn, DcqcnSettings
+
+_MOST_UNACKNOWLEDGED = 1 << 16
+_PACKETS_PER_ACK = 4
+
+
+class QpRules:
+    """What all QPs share. Under adaptive routing every packet has an RETH, so that it can be placed out of order."""
+
+    def __init__(
+        self,
+        *,
+        pmtu: int,
+        timeout: int,
+        retries: int,
+        nak_interval: int,
+        cnp_interval: int,
+        adaptive: bool,
+        dcqcn: DcqcnSettings | None,
+    ) -> None:
+        self.pmtu = pmtu
+        self.timeout = timeout
+        self.retries = retries
+        self.nak_interval = nak_interval
+        self.cnp_interval = cnp_interval
+        self.adaptive = adaptive
+        self.dcqcn = dcqcn
+
+
+class Sender:
+    """It has no window. A NAK or a timeout sends it back to the first packet that is not acknowledged."""
+
+    def __init__(
+        self, outbox: Outbox, rules: QpRules, qpn: int, peer: int, peer_qpn: int, plane: int, entropy: int
+    ) -> None:
+        self.qpn = qpn
+        self.plane = plane
+        self.control = None if rules.dcqcn is None else Dcqcn(rules.dcqcn)
+        # The NIC's: whether it is waiting for its turn or its time, and when its timer is set for
+        self.is_waiting = False
+        self.armed_at = codes.NEVER
+        self._outbox = outbox
+        self._rules = rules
+        self._peer = peer
+        self._peer_qpn = peer_qpn
+        self._entropy = entropy
+        self._writes: deque[Write] = deque()
+        self._current: Write | None = None
+        self._acknowledged = self._next = self._highest = self._posted = 0  # each the PSN after the last such
+        self._messages = self._retries = self._waiting_since = self._stuck_since = self._sent_at = self._sent_size = 0
+        self._has_failed = self._repeats_one = False
+
+    def post(self, write: Write) -> None:
+        if self._has_failed:
+            self._complete(write, Status.FLUSHED)
+            return
+        self._messages += 1
+        write.msn = self._messages
+        write.first_psn = self._posted
+        write.last_psn = self._posted + max(write.length - 1, 0) // self._rules.pmtu
+        self._posted = write.last_psn + 1
+        self._writes.append(write)
+
+    def has_work(self) -> bool:
+        return self._repeats_one or self._next < min(self._posted, self._acknowledged + _MOST_UNACKNOWLEDGED)
+
+    def may_send_at(self, now: int) -> int:
+        """When its rate allows another packet, or else when the rate next rises."""
+        if self.control is None:
+            return now
+        self.control.catch_up(now)
+        if self.control.increase_at == codes.NEVER:
+            return now
+        gap = int(self._sent_size / self.control.rate)
+        return min(self._sent_at + gap, self.control.increase_at)
+
+    def next_packet(self, now: int) -> Packet:
+        psn = self._acknowledged if self._repeats_one else self._next
+        if psn == self._acknowledged:
+            self._waiting_since = now
+        if self._highest == self._acknowledged:
+            self._stuck_since = now
+        write = self._write_of(psn)
+        offset = (psn - write.first_psn) * self._rules.pmtu
+        packet = Packet()
+        packet.source, packet.destination, packet.dqp = self._outbox.node, self._peer, self._peer_qpn
+        packet.plane, packet.ev = self.plane, self._entropy
+        packet.opcode = codes.WRITE_LAST if psn == write.last_psn else codes.WRITE_MIDDLE
+        packet.psn = psn & codes.PSN_MASK
+        packet.ar = psn == write.last_psn or psn % _PACKETS_PER_ACK == _PACKETS_PER_ACK - 1
+        # At a low rate, four packets could outlast the timer.
+        packet.ar |= psn == self._acknowledged < self._highest or 4 * (now - self._waiting_since) > self._rules.timeout
+        packet.msn = write.msn & 0xFFFF
+        packet.va, packet.r_key, packet.dmalen = write.va + offset, write.r_key, write.length
+        packet.payload_length = min(write.length - offset, self._rules.pmtu)
+        packet.size = ((packet.payload_length + 3) & ~3) + frames.HEADERS
+        if offset == 0 or self._rules.adaptive:
+            packet.size += frames.RETH
+        packet.rtx = psn < self._highest
+        self._outbox.retransmitted += packet.rtx
+        self._outbox.data += not packet.rtx
+        self._next += not self._repeats_one
+        self._repeats_one = False
+        self._highest = max(self._highest, self._next)
+        self._sent_at, self._sent_size = now, packet.size
+        if self.control is not None:
+            self.control.note_sent(packet.size)
+        return packet
+
+    def handle_reply(self, reply: Packet, now: int) -> None:
+        """An ACK or a NAK names the PSN that the receiver expects. A NAK with `ar` asks for only that one."""
+        if reply.opcode == frames.CNP:
+            if self.control is not None:
+                self.control.handle_cnp(now)
+            return
+        expected = arithmetic.unwrap(reply.psn, self._acknowledged)
+        if self._has_failed or expected < self._acknowledged:
+            return
+        if expected > self._acknowledged:
+            self._acknowledged = expected
+            self._waiting_since = self._stuck_since = now
+            self._retries = 0
+        elif reply.opcode == frames.NAK and now - self._stuck_since > (self._rules.retries + 1) * self._rules.timeout:
+            self._fail()  # NAKs keep the timer from running out, but earn no more patience than it has
+            return
+        self._next = expected if reply.opcode == frames.NAK and not reply.ar else max(self._next, expected)
+        self._repeats_one = reply.opcode == frames.NAK and reply.ar and expected < self._next
+        while self._writes and self._oldest().last_psn < expected:
+            self._complete(self._writes.popleft(), Status.SUCCESS)
+
+    def deadline(self) -> int:
+        return self._waiting_since + self._rules.timeout if self._next > self._acknowledged else codes.NEVER
+
+    def time_out(self) -> None:
+        self._retries += 1
+        self._repeats_one = False
+        self._next = self._acknowledged
+        if self._retries > self._rules.retries:
+            self._fail()
+
+    def _fail(self) -> None:
+        self._has_failed, self._repeats_one = True, False
+        self._posted = self._next = self._acknowledged
+        status = Status.RETRY_EXCEEDED
+        while self._writes:
+            self._complete(self._writes.popleft(), status)
+            status = Status.FLUSHED
+
+    def _oldest(self) -> Write:
+        return self._writes[0]
+
+    def _write_of(self, psn: int) -> Write:
+        if self._current is None or not self._current.first_psn <= psn <= self._current.last_psn:
+            for write in self._writes:
+                self._current = write
+                if psn <= write.last_psn:
+                    break
+        assert self._current is not None
+        return self._current
+
+    def _complete(self, write: Write, status: Status) -> None:
+        self._outbox.complete(Completion(self.qpn, write.wr_id, status, False, write.length))

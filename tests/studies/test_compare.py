@@ -1,0 +1,146 @@
+"""`mrc compare`, `mrc reproduce`, and nccl-tests' table."""
+
+import json
+import re
+
+import pytest
+import typer
+
+from softmrc import InputError, Scenario, simulate
+from softmrc.studies.compare.rivals import contenders
+
+from support.browser import drawn, texts
+from support.runs import fault, mrc, mrc_json, permutation, scenario
+
+SCENARIO = """
+fabric = {gpus = 64, t0_down = 16}
+jobs = [{name = "ring", pattern = "all-reduce", size = "1MiB", gpus = "0,32,1,33,2,34", iterations = 3}]
+faults = [{target = "gpu32/port1", kind = "loss", probability = 0.2, at = "20us", duration = "10us"}]
+"""
+DESIGNS = ["MRC, published", "MRC, resilient (ours)", "RoCE, 1 QP", "RoCE, 8 QPs", "RoCE, adaptive"]
+
+
+@pytest.fixture
+def given(tmp_path):
+    (tmp_path / "my.toml").write_text(SCENARIO)
+    return tmp_path / "my.toml"
+
+
+def test_one_scenario_meets_its_rivals_and_each_result_reruns(tmp_path, given):
+    done = mrc("compare", given, "--planes", "4", "--json", "--out", tmp_path / "out")
+    items = json.loads(done.stdout)
+    assert [item["design"] for item in items] == [*DESIGNS[:2], "MRC, published, 4 planes", *DESIGNS[2:]]
+    assert "64 GPUs on 1 x 800G, with 2 T0s and 32 T1s" in done.stderr
+    assert "gpu32/port1 loss becomes gpu32/port0, the NIC's only link" in done.stderr
+    for item, folder in zip(items, sorted((tmp_path / "out").glob("?-*")), strict=True):
+        assert simulate(Scenario.load(folder / "scenario.toml")).digest == item["result"]["digest"]
+    assert len({item["result"]["digest"] for item in items}) == 6
+
+
+def test_the_report_says_where_the_slowest_flows_suffered(tmp_path, given):
+    mrc("compare", given, "--out", tmp_path / "out")
+    body = drawn(tmp_path / "out/report.html")
+    assert texts(body, "legendtext")[:10] == DESIGNS * 2
+    assert {"Flow times", "Step times", "Links"} <= set(re.findall("<h2>(.*?)</h2>", body))
+    assert "gpu32/port1 loss" in texts(body, "annotation-text")
+    assert re.search(r"\d+ at plane1/(t0-2 → gpu32|gpu32 → t0-2)", body)
+    assert body.count('class="hm"') >= 2
+    assert "Pause frames" not in body
+
+
+def test_several_scenarios_are_compared_as_they_are(tmp_path, given):
+    (tmp_path / "other.toml").write_text(SCENARIO.replace("t0_down = 16", "t0_down = 8"))
+    items = mrc_json("compare", given, tmp_path / "other.toml")
+    assert [item["design"] for item in items] == ["my", "other"]
+    assert items[1]["result"] == mrc_json("sim", tmp_path / "other.toml")
+
+
+@pytest.mark.parametrize(
+    ("gpus", "fabric", "shape", "note"),
+    [
+        (2048, {}, (2, 32, 32, 64, 0), None),
+        (2049, {}, (3, 32, 32, 32, 32), None),
+        (3072, {"t0_down": 48, "t0_up": 16}, (2, 48, 16, 64, 0), None),
+        (2100, {"tiers": 3, "t1_down": 24, "t1_up": 8}, (3, 32, 32, 48, 16), None),
+        (32, {"t0_down": 8}, (2, 32, 32, 1, 0), "fit under one T0"),
+        (65536, {}, (3, 32, 32, 32, 32), None),
+        (98304, {}, (3, 40, 24, 39, 25), "oversubscribed, 1.67:1 at the T0s"),
+        (64, {"preset": "cluster-c", "t0_down": 16}, (2, 16, 16, 4, 0), None),
+    ],
+)
+def test_the_rival_has_the_fewest_tiers_that_reach(gpus, fabric, shape, note):
+    rival = contenders(scenario([permutation(1)], gpus=gpus, fabric=fabric))[2]
+    topology = rival.scenario.fabric.topology()
+    assert (topology.tiers, topology.t0_down, topology.t0_up, topology.t1_down, topology.t1_up) == shape
+    assert (topology.planes, topology.link_rate) == (1, (400 if "preset" in fabric else 800) * 10**9)
+    assert [note in line for line in rival.notes] == [True] * bool(note)
+
+
+def test_at_full_scale_the_rival_gets_what_three_tiers_can_give():
+    rival = contenders(scenario([permutation(1)], gpus=131072, fabric={"t0_down": 256}))[2]
+    assert rival.scenario.fabric.topology().gpus == 131072
+    assert "oversubscribed" in rival.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("target", "becomes"),
+    [
+        ("plane5/t1-200", "plane0/t1-72"),
+        ("plane5/t0-9", "plane0/t0-72"),
+        ("plane5/t0-9:t1-3", "plane0/t0-72:t1-67"),
+        ("plane5", "plane0/t1-5"),
+        ("plane5/t1-*", "plane0/t1-5"),
+        ("plane5/t0-*", "plane0/t1-5"),
+        ("plane5/t0-9:t1-*", "plane0/t0-72:t1-69"),
+        ("gpu7/port3", "gpu7/port0"),
+        ("plane*/t0-*:t1-*", "plane*/t0-*:t1-*"),
+    ],
+)
+def test_a_fault_becomes_its_like_on_the_rivals_fabric(target, becomes):
+    given = scenario([permutation(1)], [fault(target, "down")], gpus=4096, fabric={"t0_down": 256})
+    rival = contenders(given)[2]
+    assert Scenario.from_dict(rival.scenario.model_dump(exclude_none=True)).faults[0].target == becomes
+    assert becomes in rival.notes[0]
+
+
+def test_a_number_of_planes_that_cannot_be_is_refused():
+    with pytest.raises(InputError, match=r"MRC, published, 64 planes: fabric\.planes: must be at most 32"):
+        contenders(scenario([permutation(1)]), [64])
+
+
+def test_a_size_sweep_prints_nccl_tests_table(tmp_path, given):
+    done = mrc("sweep", given, "--set=faults=[]", "--vary=jobs.0.size=1KiB..1MiB", "--out", tmp_path / "out")
+    lines = done.stdout.splitlines()
+    assert lines[3].split() == [
+        "#",
+        "size",
+        "count",
+        "type",
+        "redop",
+        "root",
+        *["time", "algbw", "busbw", "#wrong"] * 2,
+    ]
+    rows = [line.split() for line in lines if not line.startswith("#")]
+    assert [row[:5] for row in rows] == [[str(2**n), str(2**n // 4), "float", "sum", "-1"] for n in range(10, 21)]
+    time, algbw, busbw = map(float, rows[-1][5:8])
+    assert (algbw, busbw) == pytest.approx((2**20 / time / 1000, algbw * 10 / 6), abs=0.02)
+    assert {len(line) for line in lines if not line.startswith("#")} == {len(lines[3])}
+
+
+def test_all_that_can_be_matched_closely_agrees():
+    items = mrc_json("reproduce", "bandwidth", "fig9a", "fig10", "fig11", "fig18", "figa1b", "figA2")
+    assert [item["name"] for item in items if not item["agrees"]] == []
+    measured = {item["name"]: item["measured"] for item in items}
+    dcqcn_gbps = measured["fig18/dcqcn-victim"] * 3.92
+    assert measured["fig18/pfc-victim"] < dcqcn_gbps < 0.95 * 392
+
+
+def test_a_disagreement_is_printed_as_one(monkeypatch, capsys):
+    from softmrc.cli.commands.reproduce import reproduce
+    from softmrc.studies.reproduce import catalogue
+    from softmrc.studies.reproduce.finding import Finding
+
+    monkeypatch.setattr(catalogue, "EXPERIMENTS", {"one": lambda: iter([Finding("one", "", 5, 4, 6, True, 7)])})
+    with pytest.raises(typer.Exit) as stop:
+        reproduce()
+    assert (stop.value.exit_code, "DISAGREES" in capsys.readouterr().out) == (1, True)
