@@ -6,7 +6,7 @@ import random
 import pytest
 
 from softmrc import Scenario, simulate
-from softmrc.engines.packet.traffic import generator as traffic
+from softmrc.engines.packet.traffic import generator
 
 from support.processes import needs_mpi
 from support.runs import fault, flow, mrc_json, permutation, run, scenario
@@ -53,11 +53,11 @@ def test_a_flap_costs_nothing_between_flows(kind, target):
 
 
 @pytest.mark.parametrize("start", ["2001us", "2005us"])
-def test_a_nic_knows_its_ports_again_by_the_end_of_a_lull(start, monkeypatch):
+def test_a_nic_knows_its_ports_again_by_the_end_of_an_idle_time(start, monkeypatch):
     """The port is down at the first time, and up at the second."""
     given = [flow("64KiB"), flow("256KiB", start=start)], [fault("gpu0/port0", "flap", **FLAP)]
     dozing = run(*given)
-    monkeypatch.setattr(traffic.Traffic, "next_sending", lambda *_: 0)
+    monkeypatch.setattr(generator.TrafficGenerator, "next_sending", lambda *_: 0)
     assert dozing.digest == run(*given).digest
 
 
@@ -65,7 +65,7 @@ def test_a_flap_is_cheap_while_a_job_computes_and_its_steps_take_as_long(tmp_pat
     (tmp_path / "my.toml").write_text(TRAINING)
     given = Scenario.load(tmp_path / "my.toml")
     dozing, work = simulate(given), calls(given)
-    monkeypatch.setattr(traffic.Traffic, "next_sending", lambda *_: 0)
+    monkeypatch.setattr(generator.TrafficGenerator, "next_sending", lambda *_: 0)
     awake = simulate(given)
     assert work < calls(given) / 2
     assert (dozing.time_us, dozing.packets.dropped) == (awake.time_us, awake.packets.dropped)

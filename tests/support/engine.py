@@ -11,7 +11,7 @@ from softmrc.protocol.endpoint import Endpoint
 from softmrc.protocol.packet import is_write
 from softmrc.protocol.paths.path_set import RoutedPaths
 from softmrc.protocol.paths.resilient import Resilient
-from softmrc.protocol.queue_pair import QueuePair
+from softmrc.protocol.queue_pair import Qp
 from softmrc.protocol.randomness import RandomStream
 from softmrc.protocol.receive.memory import Regions
 from softmrc.protocol.receive.responder import Responder
@@ -48,7 +48,7 @@ class End:
         network = Network(RTT, 0.00125, planes, settings.pmtu + 84, settings.pmtu, True)
         self.requester = Requester(context, first_psn, self.policy, controller(network))
         self.responder = Responder(context, first_psn, regions)
-        self.qp = QueuePair(context, self.requester, self.responder)
+        self.qp = Qp(context, self.requester, self.responder)
         self.endpoint.add(self.qp)
         self.completions = []
         self.stuck_ports = 0  # the mask of those that are up, and never have room

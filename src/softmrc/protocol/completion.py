@@ -23,7 +23,7 @@ class Status(Enum):
 
 
 @dataclass(slots=True)
-class Completion:
+class Cqe:
     """The end of a posted write or, with `received` set, of a posted receive."""
 
     qpn: int

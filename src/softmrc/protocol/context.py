@@ -4,7 +4,7 @@ from array import array
 from collections import deque
 
 from softmrc.protocol import codes
-from softmrc.protocol.completion import Completion
+from softmrc.protocol.completion import Cqe
 from softmrc.protocol.packet import Packet, PacketQueue
 from softmrc.protocol.paths.path_set import PathSet
 from softmrc.protocol.settings import QpSettings
@@ -16,7 +16,7 @@ class Outbox:
     def __init__(self, node: int) -> None:
         self.node = node
         self.control = PacketQueue()
-        self.completions: deque[Completion] | None = None  # never empty, as a deque is large
+        self.completions: deque[Cqe] | None = None  # never empty, as a deque is large
         self.data = 0
         self.retransmitted = 0
         self.duplicates = 0
@@ -27,12 +27,12 @@ class Outbox:
         self.failures = 0  # QPs that have entered ERROR
         self._identifier = 0
 
-    def complete(self, completion: Completion) -> None:
+    def complete(self, completion: Cqe) -> None:
         if self.completions is None:
             self.completions = deque()
         self.completions.append(completion)
 
-    def take_completion(self) -> Completion | None:
+    def take_completion(self) -> Cqe | None:
         if self.completions is None:
             return None
         completion = self.completions.popleft()

@@ -3,11 +3,11 @@
 from heapq import heappop, heappush
 
 from softmrc.protocol import arithmetic, codes
-from softmrc.protocol.completion import Completion, Status
+from softmrc.protocol.completion import Cqe, Status
 from softmrc.protocol.context import Outbox
 from softmrc.protocol.endpoint_operations import EndpointOperations
 from softmrc.protocol.packet import Packet
-from softmrc.protocol.queue_pair import QueuePair
+from softmrc.protocol.queue_pair import Qp
 from softmrc.protocol.send.qp_group import QpGroup
 from softmrc.protocol.send.send_queue import Write
 
@@ -24,41 +24,41 @@ class Endpoint:
         self.ports = arithmetic.bit(planes) - 1
         self.deadline = codes.NEVER
         self.ready_count = 0
-        self._qps: dict[int, QueuePair] = {}
-        self._recent: list[QueuePair | None] = [None] * 4  # by the QPN's low bits, to spare the dictionary
+        self._qps: dict[int, Qp] = {}
+        self._recent: list[Qp | None] = [None] * 4  # by the QPN's low bits, to spare the dictionary
         self._operations = EndpointOperations(self.outbox)
         self._timers: list[tuple[int, int]] = []
-        self._first_ready: QueuePair | None = None
-        self._last_ready: QueuePair | None = None
+        self._first_ready: Qp | None = None
+        self._last_ready: Qp | None = None
 
-    def add(self, qp: QueuePair) -> None:
+    def add(self, qp: Qp) -> None:
         self._qps[qp.context.qpn] = qp
         self._operations.add(qp)
 
-    def remove(self, qp: QueuePair) -> None:
+    def remove(self, qp: Qp) -> None:
         """Forget a QP that is idle or in ERROR."""
         self._recent[qp.context.qpn & 3] = None
         del self._qps[qp.context.qpn]
         self._operations.remove(qp)
 
-    def fail(self, qp: QueuePair, why: Status, now: int) -> None:
+    def fail(self, qp: Qp, why: Status, now: int) -> None:
         """Put a QP in ERROR, at the driver's wish."""
         qp.fail(why, why)
         self._attend(qp, now)
 
-    def find(self, qpn: int) -> QueuePair | None:
+    def find(self, qpn: int) -> Qp | None:
         return self._qps.get(qpn)
 
-    def post_write(self, qp: QueuePair, write: Write, now: int) -> None:
+    def post_write(self, qp: Qp, write: Write, now: int) -> None:
         if qp.requester is None:
             raise ValueError("this QP only receives")
         if qp.error is not None:
-            self.outbox.complete(Completion(qp.context.qpn, write.wr_id, Status.FLUSHED, False, write.length))
+            self.outbox.complete(Cqe(qp.context.qpn, write.wr_id, Status.FLUSHED, False, write.length))
             return
         qp.requester.post(write, now)
         self._attend(qp, now)
 
-    def post_receive(self, qp: QueuePair, wr_id: int) -> None:
+    def post_receive(self, qp: Qp, wr_id: int) -> None:
         if qp.responder is None:
             raise ValueError("this QP only sends")
         qp.responder.post_receive(wr_id)
@@ -130,10 +130,10 @@ class Endpoint:
                 return packet
         return None
 
-    def poll_completion(self) -> Completion | None:
+    def poll_completion(self) -> Cqe | None:
         return self.outbox.take_completion()
 
-    def _attend(self, qp: QueuePair, now: int) -> None:
+    def _attend(self, qp: Qp, now: int) -> None:
         requester = qp.requester
         if requester is None:
             return
@@ -154,18 +154,18 @@ class Endpoint:
         if qp is not None and not qp.listed and qp.requester is not None and qp.requester.is_ready():
             self._push_ready(qp)
 
-    def _arm(self, qp: QueuePair, now: int) -> None:
+    def _arm(self, qp: Qp, now: int) -> None:
         if qp.requester is not None:
             self._wake_by(qp, max(qp.requester.deadline(), now + 1))
 
-    def _wake_by(self, qp: QueuePair, due: int) -> None:
+    def _wake_by(self, qp: Qp, due: int) -> None:
         """A timer is moved only earlier. One that has become early fires, finds nothing, and is set again."""
         if due < qp.armed_at:
             qp.armed_at = due
             heappush(self._timers, (due, qp.context.qpn))
             self.deadline = min(self.deadline, due)
 
-    def _push_ready(self, qp: QueuePair) -> None:
+    def _push_ready(self, qp: Qp) -> None:
         if self._last_ready is None:
             self._first_ready = qp
         else:
@@ -174,7 +174,7 @@ class Endpoint:
         qp.listed = True
         self.ready_count += 1
 
-    def _pop_ready(self) -> QueuePair:
+    def _pop_ready(self) -> Qp:
         qp = self._first_ready
         assert qp is not None
         self._first_ready = qp.next_ready

@@ -3,7 +3,7 @@
 from softmrc.protocol import codes
 from softmrc.protocol.context import Outbox
 from softmrc.protocol.packet import Packet
-from softmrc.protocol.queue_pair import QueuePair
+from softmrc.protocol.queue_pair import Qp
 
 
 class EndpointOperations:
@@ -11,12 +11,12 @@ class EndpointOperations:
 
     def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
-        self._by_peer: dict[int, list[QueuePair]] = {}
+        self._by_peer: dict[int, list[Qp]] = {}
 
-    def add(self, qp: QueuePair) -> None:
+    def add(self, qp: Qp) -> None:
         self._by_peer.setdefault(qp.context.peer, []).append(qp)
 
-    def remove(self, qp: QueuePair) -> None:
+    def remove(self, qp: Qp) -> None:
         self._by_peer[qp.context.peer].remove(qp)
         if not self._by_peer[qp.context.peer]:
             del self._by_peer[qp.context.peer]

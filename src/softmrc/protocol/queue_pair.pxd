@@ -8,13 +8,13 @@ from softmrc.protocol.send.requester cimport Requester
 from softmrc.protocol.receive.responder cimport Responder
 
 @cython.final
-cdef class QueuePair:
+cdef class Qp:
     cdef readonly QpContext context
     cdef readonly Requester requester
     cdef readonly Responder responder
     cdef readonly PortStatus ports
     cdef readonly object error
-    cdef QueuePair next_ready
+    cdef Qp next_ready
     cdef bint listed
     cdef int64_t armed_at
 

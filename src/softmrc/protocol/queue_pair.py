@@ -9,7 +9,7 @@ from softmrc.protocol.receive.responder import Responder
 from softmrc.protocol.send.requester import Requester
 
 
-class QueuePair:
+class Qp:
     """Either half may be left out, when data goes only one way. `error` is set in the ERROR state."""
 
     def __init__(self, context: QpContext, requester: Requester | None, responder: Responder | None) -> None:
@@ -19,7 +19,7 @@ class QueuePair:
         self.ports = PortStatus(context)
         self.error: Status | None = None
         # The endpoint's: this QP's place among those ready to send, and among the timers
-        self.next_ready: QueuePair | None = None
+        self.next_ready: Qp | None = None
         self.listed = False
         self.armed_at = codes.NEVER
 

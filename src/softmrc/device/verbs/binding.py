@@ -17,7 +17,7 @@ from softmrc.protocol.congestion.nscc import Nscc
 from softmrc.protocol.context import EvCounts, QpContext
 from softmrc.protocol.paths.path_set import ListedPaths
 from softmrc.protocol.paths.probing import ProbingPolicy
-from softmrc.protocol.queue_pair import QueuePair
+from softmrc.protocol.queue_pair import Qp
 from softmrc.protocol.randomness import RandomStream
 from softmrc.protocol.receive.memory import Memory
 from softmrc.protocol.receive.responder import Responder
@@ -56,7 +56,7 @@ class Binding:
         self.counts = EvCounts(self._paths.size)
         context = self._context(attributes)
         self.responder = Responder(context, peer.first_psn, memory)
-        self.engine = QueuePair(context, None, self.responder)
+        self.engine = Qp(context, None, self.responder)
         nic.endpoint.add(self.engine)
 
     def start(self, attributes: QpAttributes, on_change: Callable[[Ev, int, int], None]) -> None:

@@ -246,7 +246,7 @@ class _Hooks:
     def is_idle(self) -> bool:
         return len(self._qp._work.writes) == len(self._qp._work.held)
 
-    def complete(self, ended: completion.Completion) -> None:
+    def complete(self, ended: completion.Cqe) -> None:
         if self._qp._binding is not None:
             self._qp._work.complete(ended)
 

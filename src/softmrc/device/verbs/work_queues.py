@@ -37,7 +37,7 @@ class WorkQueues:
             raise QueueFullError(f"the QP already has max_receives = {len(self.receives)} receives posted")
         self.receives.append(wr_id)
 
-    def complete(self, ended: completion.Completion) -> None:
+    def complete(self, ended: completion.Cqe) -> None:
         if ended.received:
             wr_id = self.receives.popleft()
             self.receive_cq._add(Completion(self._qp, wr_id, ended.status, True, ended.length, ended.imm))

@@ -4,7 +4,7 @@ from collections import deque
 
 from softmrc.protocol import arithmetic, codes
 from softmrc.protocol import packet as packets
-from softmrc.protocol.completion import Completion, Status
+from softmrc.protocol.completion import Cqe, Status
 from softmrc.protocol.context import QpContext
 from softmrc.protocol.packet import Packet
 from softmrc.protocol.receive.memory import Memory
@@ -178,7 +178,7 @@ class Responder:
         self.error = error
 
     def _complete(self, wr_id: int, status: Status, length: int, imm: int) -> None:
-        self._context.outbox.complete(Completion(self._context.qpn, wr_id, status, True, length, imm))
+        self._context.outbox.complete(Cqe(self._context.qpn, wr_id, status, True, length, imm))
 
     def _send_ack(self, trigger: Packet) -> None:
         ack = Packet()

@@ -3,7 +3,7 @@
 from collections import deque
 
 from softmrc.protocol import codes
-from softmrc.protocol.completion import Completion, Status
+from softmrc.protocol.completion import Cqe, Status
 from softmrc.protocol.context import QpContext
 from softmrc.protocol.packet import Packet
 
@@ -137,4 +137,4 @@ class SendQueue:
         raise AssertionError(f"PSN {psn} belongs to no message")
 
     def _complete(self, write: Write, status: Status) -> None:
-        self._context.outbox.complete(Completion(self._context.qpn, write.wr_id, status, False, write.length))
+        self._context.outbox.complete(Cqe(self._context.qpn, write.wr_id, status, False, write.length))

@@ -7,7 +7,7 @@ from softmrc.protocol import codes
 from softmrc.protocol.context import QpContext
 from softmrc.protocol.endpoint import Endpoint
 from softmrc.protocol.paths.path_set import PathSet
-from softmrc.protocol.queue_pair import QueuePair
+from softmrc.protocol.queue_pair import Qp
 from softmrc.protocol.randomness import RandomStream, mix
 from softmrc.protocol.receive.memory import Memory
 from softmrc.protocol.receive.responder import Responder
@@ -20,7 +20,7 @@ class MrcQpFactory:
     def __init__(self, design: MrcDesign) -> None:
         self._design = design
 
-    def open_requester(self, endpoint: Endpoint, connection: QpConnection) -> QueuePair:
+    def open_requester(self, endpoint: Endpoint, connection: QpConnection) -> Qp:
         design = self._design
         peer = (connection.destination, connection.destination_qpn)
         context = self._context(endpoint, connection.source_qpn, *peer, connection.key)
@@ -29,7 +29,7 @@ class MrcQpFactory:
         requester = Requester(context, connection.key & codes.PSN_MASK, policy, controller)
         for ev in _unusable(context.paths):
             requester.deny(ev, True)
-        qp = QueuePair(context, requester, None)
+        qp = Qp(context, requester, None)
         endpoint.add(qp)
         return qp
 
@@ -38,7 +38,7 @@ class MrcQpFactory:
         context = self._context(endpoint, connection.destination_qpn, *peer, connection.key)
         for ev in _unusable(context.paths):
             context.paths.set_denied(ev, True)
-        endpoint.add(QueuePair(context, None, Responder(context, connection.key & codes.PSN_MASK, memory)))
+        endpoint.add(Qp(context, None, Responder(context, connection.key & codes.PSN_MASK, memory)))
 
     def _context(self, endpoint: Endpoint, qpn: int, peer: int, peer_qpn: int, key: int) -> QpContext:
         node = endpoint.outbox.node

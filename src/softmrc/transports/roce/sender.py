@@ -4,7 +4,7 @@
 from collections import deque
 
 from softmrc.protocol import arithmetic, codes
-from softmrc.protocol.completion import Completion, Status
+from softmrc.protocol.completion import Cqe, Status
 from softmrc.protocol.context import Outbox
 from softmrc.protocol.packet import Packet
 from softmrc.protocol.send.send_queue import Write
@@ -170,4 +170,4 @@ class Sender:
         return self._current
 
     def _complete(self, write: Write, status: Status) -> None:
-        self._outbox.complete(Completion(self.qpn, write.wr_id, status, False, write.length))
+        self._outbox.complete(Cqe(self.qpn, write.wr_id, status, False, write.length))

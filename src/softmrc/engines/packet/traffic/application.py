@@ -3,7 +3,7 @@
 from typing import Any, Protocol
 
 from softmrc.engines.packet.traffic.idle import IdlePeriod
-from softmrc.protocol.completion import Completion
+from softmrc.protocol.completion import Cqe
 
 
 class Application(Protocol):
@@ -18,4 +18,4 @@ class Application(Protocol):
     def accept(self, endpoint: Any, qpn: int) -> bool:
         """A packet came for a QP that is not open. True if it now is."""
 
-    def complete(self, endpoint: Any, completion: Completion, now: int) -> None: ...
+    def complete(self, endpoint: Any, completion: Cqe, now: int) -> None: ...

@@ -12,7 +12,7 @@ from softmrc.engines.packet.traffic.connections import QpConnection, QpDirectory
 from softmrc.engines.packet.traffic.driver import JobDriver, Signal
 from softmrc.engines.packet.traffic.idle import IdlePeriod
 from softmrc.protocol.codes import NEVER
-from softmrc.protocol.completion import Completion, Status
+from softmrc.protocol.completion import Cqe, Status
 from softmrc.protocol.send.send_queue import MAX_MESSAGE, Write
 from softmrc.scenario.design import Design
 
@@ -119,7 +119,7 @@ class TrafficGenerator:
         self.network.qp_factory.open_responder(endpoint, connection, memory)
         return True
 
-    def complete(self, endpoint: Any, completion: Completion, now: int) -> None:
+    def complete(self, endpoint: Any, completion: Cqe, now: int) -> None:
         sending = self._sending[completion.wr_id]
         sending.writes_left -= 1
         if sending.status in (Status.SUCCESS, Status.FLUSHED) and completion.status is not Status.SUCCESS:
