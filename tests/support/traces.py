@@ -68,7 +68,7 @@ def play(path, **options):
 
 
 def reading(path, **options):
-    return inspect(file_scenario(path, **options)).readings["job0"]
+    return inspect(file_scenario(path, **options)).files["job0"]
 
 
 def delivered(run):

@@ -189,7 +189,7 @@ def test_poisson_traffic_has_its_load_and_its_sizes():
     ],
 )
 def test_poisson_traffic_says_what_it_assumed_and_when_it_misses_its_load(saved, text, expected):
-    notes = design_of(poisson(0.4, "100us", saved(text))).workloads()[0].reading.notes
+    notes = design_of(poisson(0.4, "100us", saved(text))).workloads()[0].file.notes
     assert all(words in note for words, note in zip(expected, notes, strict=True))
 
 

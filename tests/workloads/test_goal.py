@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from softmrc import InputError
-from softmrc.workloads.traces import replay
+from softmrc.workloads.traces import graph_program
 
 from support.runs import fault
 from support.traces import delivered, goal, play, reading
@@ -88,7 +88,7 @@ def test_traffic_within_a_domain_stays_off_the_fabric(saved):
 def test_a_long_trace_records_each_pair_as_one_flow(saved, monkeypatch):
     path = saved(goal("; ".join(["send 5000b to 1"] * 9), "; ".join(["recv 5000b from 0"] * 9)))
     apart = play(path)
-    monkeypatch.setattr(replay, "_MOST_FLOWS_APART", 8)
+    monkeypatch.setattr(graph_program, "_MOST_FLOWS_APART", 8)
     merged = play(path)
     assert (len(apart.flows), len(merged.flows), delivered(merged)) == (9, 1, {(0, 1): 45_000})
     assert merged.result.time_us == apart.result.time_us

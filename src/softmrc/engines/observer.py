@@ -7,8 +7,8 @@ from pathlib import Path
 from softmrc.scenario.design import Design
 from softmrc.scenario.scenario import Scenario
 from softmrc.units import rounded_size
+from softmrc.workloads.file_summary import FileSummary
 from softmrc.workloads.model import FlowList, Workload
-from softmrc.workloads.reading import Reading
 
 # The work done, the work in all, and the simulated time. Work is bytes sent plus bytes delivered.
 Progress = Callable[[int, int, int], None]
@@ -21,13 +21,13 @@ class Inspection:
     """What a scenario's jobs read, by their names. The scenario has every default filled in."""
 
     scenario: Scenario
-    readings: dict[str, Reading | None]
+    files: dict[str, FileSummary | None]
     warnings: list[str]
 
     @classmethod
     def of(cls, design: Design, workloads: Sequence[Workload]) -> "Inspection":
-        readings = {job.name: workload.reading for job, workload in zip(design.scenario.jobs, workloads, strict=True)}
-        return cls(design.scenario, readings, notes_of(workloads))
+        files = {job.name: workload.file for job, workload in zip(design.scenario.jobs, workloads, strict=True)}
+        return cls(design.scenario, files, notes_of(workloads))
 
 
 @dataclass
@@ -55,9 +55,9 @@ class Observer:
 def notes_of(workloads: Sequence[Workload]) -> list[str]:
     notes = []
     for number, workload in enumerate(workloads):
-        own = workload.reading.notes if workload.reading else () if isinstance(workload, FlowList) else workload.notes
+        own = workload.file.notes if workload.file else () if isinstance(workload, FlowList) else workload.notes
         notes += [f"jobs.{number}: {note}" for note in own]
-        if workload.reading and (size := sum(workload.reading.traffic.values())) > _HOURS_OF_TRAFFIC:
+        if workload.file and (size := sum(workload.file.traffic.values())) > _HOURS_OF_TRAFFIC:
             notes.append(
                 f"jobs.{number}: it sends {rounded_size(size)}, and each TiB on the fabric takes minutes to simulate"
             )

@@ -13,8 +13,8 @@ from softmrc.results.summary import input_summary
 
 def check_json(inspection: Inspection, warnings: list[str]) -> str:
     jobs = [
-        {"name": name, "input": None if reading is None else input_summary(reading).model_dump()}
-        for name, reading in inspection.readings.items()
+        {"name": name, "input": None if file is None else input_summary(file).model_dump()}
+        for name, file in inspection.files.items()
     ]
     return json.dumps({"format": FORMAT, "jobs": jobs, "warnings": warnings}, indent=2)
 
@@ -22,9 +22,7 @@ def check_json(inspection: Inspection, warnings: list[str]) -> str:
 def print_check(console: Console, inspection: Inspection) -> None:
     for line in words.describe_setup(inspection.scenario):
         console.print(plain(line, "dim"), soft_wrap=True)
-    for job, reading in zip(inspection.scenario.jobs, inspection.readings.values(), strict=True):
-        line = (
-            f"{job.name}: {job.pattern}" if reading is None else words.describe_input(job.name, input_summary(reading))
-        )
+    for job, file in zip(inspection.scenario.jobs, inspection.files.values(), strict=True):
+        line = f"{job.name}: {job.pattern}" if file is None else words.describe_input(job.name, input_summary(file))
         console.print(plain(line), soft_wrap=True)
     console.print("Nothing was simulated", style="dim")

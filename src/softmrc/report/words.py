@@ -8,7 +8,7 @@ from softmrc.fabric.topology import Topology
 from softmrc.results.result import Input, JobResult, PacketCounts, Result
 from softmrc.scenario.scenario import Scenario
 from softmrc.units import format_rate, format_time, rounded_size, rounded_time
-from softmrc.workloads.reading import POINT_TO_POINT
+from softmrc.workloads.file_summary import POINT_TO_POINT
 
 JOB_COLUMNS = ("job", "flows", "data", "time", "flow time\np50 / p99 / max", "Gb/s\nmin / p50", "paths\np50")
 FAULT_COLUMNS = ("fault", "packets\nlost", "connections\nhit", "bypassed in\np50 / p99 / max")

@@ -9,7 +9,7 @@ from softmrc.fabric.topology import Link
 from softmrc.protocol.codes import NONE
 from softmrc.protocol.completion import Status
 from softmrc.results.timeline import Timeline
-from softmrc.workloads.reading import Reading
+from softmrc.workloads.file_summary import FileSummary
 
 
 @dataclass(slots=True)
@@ -59,7 +59,7 @@ class JobRecord:
     counts: Counter[str] = field(default_factory=Counter)
     ranks_left: int = 0
     ended_at: int | None = None
-    reading: Reading | None = None
+    file: FileSummary | None = None
     waits: dict[int, str] = field(default_factory=dict)
 
     @classmethod

@@ -15,8 +15,8 @@ from softmrc.scenario.jobs import Job
 from softmrc.scenario.scenario import Scenario
 from softmrc.units import MICROSECOND, format_time, rounded_time
 from softmrc.version import VERSION
+from softmrc.workloads.file_summary import FileSummary
 from softmrc.workloads.program import MOST_WAITS, Program
-from softmrc.workloads.reading import Reading
 from softmrc.workloads.training.groups import off_fabric
 
 _OUTGROWN = (
@@ -34,13 +34,13 @@ def goodput_gbps(size: int, time: int) -> float:
     return round(8000 * size / time, 4)
 
 
-def input_summary(reading: Reading) -> result.Input:
+def input_summary(file: FileSummary) -> result.Input:
     return result.Input(
-        format=reading.format,
-        ranks=reading.ranks,
-        operations=reading.operations,
-        bytes=sum(reading.traffic.values()),
-        bytes_by_kind=dict(reading.traffic),
+        format=file.format,
+        ranks=file.ranks,
+        operations=file.operations,
+        bytes=sum(file.traffic.values()),
+        bytes_by_kind=dict(file.traffic),
     )
 
 
@@ -115,10 +115,10 @@ def _summarise_job(
     started = [(flow.started_at, flow.ended_at) for flow in flows if flow.started_at is not None]
     first_start = min((start for start, _ in started), default=0)
     last_end = max((max(start, interrupted_at or 0) if end is None else end for start, end in started), default=0)
-    extras = {} if record.reading is None else _of_file(design, record.reading, flows, record)
+    extras = {} if record.file is None else _of_file(design, record.file, flows, record)
     if record.ended_at is not None:
         first_start, last_end = 0, max(last_end, record.ended_at, interrupted_at or 0 if record.ranks_left else 0)
-        program = None if record.ranks_left or record.reading else design.workload(job)
+        program = None if record.ranks_left or record.file else design.workload(job)
         if isinstance(program, Program):
             extras = program.results(record.notes, record.counts)
             extras["step_ends_us"] = [microseconds(end) for end in accumulate(program.step_times(record.notes))]
@@ -136,14 +136,14 @@ def _summarise_job(
     )
 
 
-def _of_file(design: Design, reading: Reading, flows: list[FlowRecord], record: JobRecord) -> dict[str, Any]:
-    if reading.listing is not None:
-        return {"input": input_summary(reading), "slowdown": slowdown_by_size(design, flows)}
+def _of_file(design: Design, file: FileSummary, flows: list[FlowRecord], record: JobRecord) -> dict[str, Any]:
+    if file.numbering is not None:
+        return {"input": input_summary(file), "slowdown": slowdown_by_size(design, flows)}
     traffic = {
         kind: {"fabric_bytes": record.counts[kind], "scale_up_bytes": record.counts[off_fabric(kind)]}
-        for kind in reading.traffic
+        for kind in file.traffic
     }
-    return {"input": input_summary(reading), "traffic": None if record.ranks_left else traffic}
+    return {"input": input_summary(file), "traffic": None if record.ranks_left else traffic}
 
 
 def _summarise_faults(scenario: Scenario, record: RunRecord, unfinished: list[FlowRecord]) -> list[result.FaultResult]:

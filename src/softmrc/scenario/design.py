@@ -11,7 +11,7 @@ from softmrc.scenario.jobs import Job
 from softmrc.scenario.scenario import Scenario
 from softmrc.units import SECOND
 from softmrc.workloads.model import Workload
-from softmrc.workloads.program import Reach
+from softmrc.workloads.program import NetworkParameters
 
 ETHERNET_HEADER = 14
 ETHERNET_FRAMING = 24  # FCS, preamble and gap
@@ -41,9 +41,9 @@ class Design:
         random = RandomStream(derive_key(self.scenario.seed, f"job/{job.name}"))
         topology = self.topology
         rate = topology.planes * topology.link_rate / 8 / SECOND * self.scenario.transport.pmtu / self.full_size
-        reach = Reach(partial(topology.round_trip, self.full_size, self.reply_size), self.bdp, rate)
+        network = NetworkParameters(partial(topology.round_trip, self.full_size, self.reply_size), self.bdp, rate)
         return job.workload(
-            JobContext(topology.gpus, topology.planes * topology.link_rate, topology.lookahead, reach, random)
+            JobContext(topology.gpus, topology.planes * topology.link_rate, topology.lookahead, network, random)
         )
 
     def workloads(self) -> list[Workload]:

@@ -62,7 +62,7 @@ class FileJob(JobTable):
             scale_up=self.scale_up or 1,
             scale_up_rate=self.scale_up_rate or SCALE_UP_RATE,
             lookahead=setting.lookahead,
-            reach=setting.reach,
+            network=setting.network,
             start_unit=None if self.start_unit is None else parse_time(f"1{self.start_unit}"),
             duration=self.duration,
         )

@@ -8,7 +8,7 @@ from softmrc.protocol.randomness import RandomStream
 from softmrc.schema import KeyProblem, Table
 from softmrc.workloads import gpu_lists
 from softmrc.workloads.model import Workload
-from softmrc.workloads.program import Reach
+from softmrc.workloads.program import NetworkParameters
 
 SCALE_UP_RATE = 7200 * 10**9
 _MOST_HOSTS = 1 << 22
@@ -20,7 +20,7 @@ class JobContext(NamedTuple):
     gpus: int
     nic_rate: int
     lookahead: int
-    reach: Reach
+    network: NetworkParameters
     random: RandomStream
 
 

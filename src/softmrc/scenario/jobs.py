@@ -146,14 +146,16 @@ class TrainingJob(JobTable):
             raise KeyProblem("ep", f"must divide both dp, which is {dp}, and the {self.model.experts} experts")
 
     def workload(self, setting: JobContext) -> Workload:
-        from softmrc.workloads.training.plan import Plan
+        from softmrc.workloads.training.plan import TrainingPlan
         from softmrc.workloads.training.step import Training
 
         job = self.filled(setting.gpus)
         shape = job.model_dump(include={"tp", "pp", "dp", "ep", "micro_batch", "microbatches", "tflops", "scale_up"})
         gpus = job.members(setting.gpus)
-        plan = Plan(self.model, gpus, host_numbers(self.hosts) or gpus, scale_up_rate=self.scale_up_rate, **shape)
-        return Training(plan, self.steps, self.scale, setting.reach)
+        plan = TrainingPlan(
+            self.model, gpus, host_numbers(self.hosts) or gpus, scale_up_rate=self.scale_up_rate, **shape
+        )
+        return Training(plan, self.steps, self.scale, setting.network)
 
 
 Job = Annotated[

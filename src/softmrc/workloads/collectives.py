@@ -7,7 +7,7 @@ A slice is passed on as soon as it has arrived. Reducing and copying take no tim
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
 
-from softmrc.workloads.program import Drain, Process, Receive, Send, part, together
+from softmrc.workloads.program import Process, Receive, Send, WaitSends, part, together
 
 SLICE = 1 << 20
 _LANES = 4
@@ -90,7 +90,7 @@ def double_tree(call: Call) -> Process:
                 yield call.receive(source, size, tag)
             for target in targets:
                 yield call.send(target, size, tag)
-            yield Drain(_SLICES_IN_FLIGHT * len(targets))
+            yield WaitSends(_SLICES_IN_FLIGHT * len(targets))
 
     return together(lane(tree, upward) for tree in (0, 1) for upward in (True, False))
 
@@ -144,7 +144,7 @@ def all_to_all(call: Call, skipped: Container[int] = ()) -> Process:
             ahead, behind = (call.place + shift) % count, (call.place - shift) % count
             size = 0 if ahead in skipped else part(call.size, count, ahead)
             for offset in range(0, size, SLICE):
-                yield Drain(_SLICES_IN_FLIGHT - 1)
+                yield WaitSends(_SLICES_IN_FLIGHT - 1)
                 yield call.send(ahead, min(size - offset, SLICE), 0)
             if behind not in skipped and (size := part(call.size, count, call.place)):
                 yield call.receive(behind, size, 0)

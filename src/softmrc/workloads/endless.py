@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from softmrc.workloads.model import Endless, Flow, Trigger
-from softmrc.workloads.program import Reach
+from softmrc.workloads.program import NetworkParameters
 
 # Each keeps this many messages under way. They add up to more than a window, and to little more, as they must drain.
 _MESSAGES, _BDPS = 8, 2
 _LARGEST_PMTU = 4096
 
 
-def make_endless(flows: Sequence[Flow], duration: int | None, reach: Reach) -> int:
+def make_endless(flows: Sequence[Flow], duration: int | None, network: NetworkParameters) -> int:
     """Those of size 0. With no `duration` they stop when the others, which must have no triggers, have ended.
 
     Returns about how many bytes they will send, if only their NICs hold them back.
@@ -21,14 +21,14 @@ def make_endless(flows: Sequence[Flow], duration: int | None, reach: Reach) -> i
         until = Trigger("the other flows' end", len(others), counts_failures=True)
         for flow in others:
             flow.signals_when_sent = until
-        duration = max(flow.start + round(flow.size / reach.rate) for flow in others)
+        duration = max(flow.start + round(flow.size / network.rate) for flow in others)
     else:
         until = duration
     nics = min(len({flow.source for flow in endless}), len({flow.destination for flow in endless}))
-    message = (_BDPS * reach.bdp // _MESSAGES // _LARGEST_PMTU + 1) * _LARGEST_PMTU
+    message = (_BDPS * network.bdp // _MESSAGES // _LARGEST_PMTU + 1) * _LARGEST_PMTU
     total = 0
     for flow in endless:
-        expected = round(max(duration - flow.start, 0) * reach.rate * nics / len(endless)) + _MESSAGES * message
+        expected = round(max(duration - flow.start, 0) * network.rate * nics / len(endless)) + _MESSAGES * message
         flow.size, flow.endless = message, Endless(_MESSAGES, until, expected)
         total += expected
     return total

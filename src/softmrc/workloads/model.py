@@ -4,8 +4,8 @@ from array import array
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from softmrc.workloads.file_summary import FileSummary
 from softmrc.workloads.program import Program
-from softmrc.workloads.reading import Reading
 
 MOST_FLOWS = 100_000_000
 
@@ -82,7 +82,7 @@ class FlowColumns:
 @dataclass(slots=True)
 class FlowList:
     flows: list[Flow] | FlowColumns
-    reading: Reading | None = None
+    file: FileSummary | None = None
 
 
 Workload = FlowList | Program

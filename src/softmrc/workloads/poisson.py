@@ -9,8 +9,8 @@ from math import log
 
 from softmrc.protocol.randomness import RandomStream
 from softmrc.units import SECOND
+from softmrc.workloads.file_summary import POINT_TO_POINT, FileSummary, HostNumbering
 from softmrc.workloads.model import FlowColumns, FlowList
-from softmrc.workloads.reading import POINT_TO_POINT, Listing, Reading
 
 _MOST_FLOWS = 20_000_000
 _LOAD_TOLERANCE = 0.2
@@ -59,9 +59,11 @@ def poisson_flows(
         flows.add(source, destination, sizes.size_at(random.uniform()), round(time))
     if not flows:
         raise ValueError(f"no flow starts in that time, as one comes about every {gap / 10**6:,.1f} us; lengthen it")
-    listing = Listing({gpu: rank for rank, gpu in enumerate(gpus)})
+    numbering = HostNumbering({gpu: rank for rank, gpu in enumerate(gpus)})
     total, notes = sum(flows.sizes), list(sizes.notes)
     # With a heavy tail, a short run has too few of the large flows that carry most of the bytes, or too many.
     if abs((share := total / (sizes.mean * duration / gap)) - 1) > _LOAD_TOLERANCE:
         notes.append(f"by chance its flows offer {share:.0%} of the load that was asked for; lengthen its duration")
-    return FlowList(flows, Reading("Poisson flows", len(gpus), len(flows), {POINT_TO_POINT: total}, notes, listing))
+    return FlowList(
+        flows, FileSummary("Poisson flows", len(gpus), len(flows), {POINT_TO_POINT: total}, notes, numbering)
+    )

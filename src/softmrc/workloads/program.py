@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from softmrc.workloads.reading import Reading
+from softmrc.workloads.file_summary import FileSummary
 
 
 @dataclass(slots=True)
@@ -32,29 +32,29 @@ class Receive:
 
 
 @dataclass(slots=True)
-class Listen:
-    """Is answered with the rank's next News, or with None at about the time `until`. One process a rank may listen."""
+class WaitNotification:
+    """Gives the rank's next Notification, or None at about the time `until`. One process a rank may wait."""
 
     until: int | None = None
 
 
 @dataclass(slots=True)
-class Tell:
-    """News for this rank at once, or for a `peer` after the program's `least_bypass_time`."""
+class Notify:
+    """Notification for this rank at once, or for a `peer` after the program's `least_bypass_time`."""
 
-    news: "News"
+    notification: "Notification"
     peer: int | None = None
 
 
 @dataclass(slots=True)
-class Drain:
+class WaitSends:
     """Wait until no more than this many of the process's own sends are incomplete."""
 
     left: int = 0
 
 
 @dataclass(slots=True)
-class Pause:
+class Compute:
     time: int
 
 
@@ -85,25 +85,25 @@ class Note:
 
 
 @dataclass(slots=True)
-class Count:
+class AddToCounter:
     """The run adds up what the ranks count under a name."""
 
     name: str
     amount: int
 
 
-Operation = Send | Receive | Listen | Tell | Drain | Pause | Now | Start | Join | Note | Count
+Operation = Send | Receive | WaitNotification | Notify | WaitSends | Compute | Now | Start | Join | Note | AddToCounter
 Process = Generator[Operation, Any, None]
 Notes = Mapping[tuple[str, int], int]
-News = tuple[int, ...]  # its first number says what kind
+Notification = tuple[int, ...]  # its first number says what kind
 
 STEP_END = "step end"
-ARRIVED = 0  # News of a part of a message, followed by its sender, flow, tag and size
+ARRIVED = 0  # Notification of a part of a message, followed by its sender, flow, tag and size
 FLOWS = 1 << 32
 MOST_WAITS = 4
 
 
-class Reach(NamedTuple):
+class NetworkParameters(NamedTuple):
     """What a program may know of the fabric: the unloaded round trip between two GPUs, and a NIC's BDP and rate.
 
     The rate is of payload, in bytes per picosecond.
@@ -118,8 +118,8 @@ class Program:
     """Rank i runs on the i-th of `gpus`, and notes STEP_END for each of its `steps`.
 
     `fabric_bytes` and `pairs`, of GPUs that talk, may be rough. No bypass is quicker than `least_bypass_time`.
-    Messages of `first_news_flow` and above arrive as News, and not by Receive. A pair's flows from `last_flow` on
-    are recorded as one.
+    Messages of `first_notified_flow` and above arrive as a Notification, and not by Receive. A pair's flows from
+    `last_flow` on are recorded as one.
     """
 
     gpus: Sequence[int]
@@ -128,9 +128,9 @@ class Program:
     pairs: int
     notes: Sequence[str] = ()
     least_bypass_time: int | None = None
-    first_news_flow = FLOWS
+    first_notified_flow = FLOWS
     last_flow = FLOWS
-    reading: Reading | None = None
+    file: FileSummary | None = None
 
     def run(self, rank: int) -> Process:
         raise NotImplementedError

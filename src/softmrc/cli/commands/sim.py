@@ -50,7 +50,7 @@ def sim(
     from softmrc.cli.commands.sim_inputs import load
     from softmrc.engines.packet.run import inspect
     from softmrc.scenario.overrides import parse_assignments
-    from softmrc.workloads.readers.memo import remembering
+    from softmrc.workloads.readers.cache import caching
 
     said: list[str] = []
 
@@ -91,7 +91,7 @@ def sim(
         _say_what_was_read(inspection)
         said.extend(inspection.warnings)
 
-    with tidying_on_sigterm(), ExitStack() as stack, remembering():
+    with tidying_on_sigterm(), ExitStack() as stack, caching():
         loaded, notes = runner.prepared(prepare)
         if check:
             inspection = runner.prepared(lambda: inspect(loaded))
@@ -126,9 +126,9 @@ def _say_what_was_read(inspection: "Inspection") -> None:
     from softmrc.report.words import describe_input
     from softmrc.results.summary import input_summary
 
-    for name, reading in inspection.readings.items():
-        if reading is not None:
-            print_message(describe_input(name, input_summary(reading)))
+    for name, file in inspection.files.items():
+        if file is not None:
+            print_message(describe_input(name, input_summary(file)))
     print_warnings(inspection.warnings)
 
 

@@ -24,7 +24,7 @@ from softmrc.scenario.design import Design
 from softmrc.scenario.file_jobs import FILE_KEYS
 from softmrc.scenario.scenario import Scenario
 from softmrc.units import MICROSECOND
-from softmrc.workloads.reading import Listing
+from softmrc.workloads.file_summary import HostNumbering
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Run:
     timeline: Timeline
     heat: list[int]
     hurt: Counter[tuple[int, int, int]]
-    listings: dict[str, Listing] = field(default_factory=dict)
+    numberings: dict[str, HostNumbering] = field(default_factory=dict)
 
     @classmethod
     def of(cls, design: Design, records: list[RunRecord]) -> "Run":
@@ -48,9 +48,9 @@ class Run:
         result = summarise(design, by_job, whole)
         timeline = whole.timeline.until(round(result.time_us * MICROSECOND))
         flows = [flow for its_flows in by_job for flow in its_flows]
-        readings = zip(design.scenario.jobs, (job.reading for job in whole.jobs), strict=True)
-        listings = {job.name: reading.listing for job, reading in readings if reading and reading.listing}
-        return cls(design.scenario, result, flows, timeline, whole.heat, whole.hurt, listings)
+        files = zip(design.scenario.jobs, (job.file for job in whole.jobs), strict=True)
+        numberings = {job.name: file.numbering for job, file in files if file and file.numbering}
+        return cls(design.scenario, result, flows, timeline, whole.heat, whole.hurt, numberings)
 
 
 def simulate(scenario: Scenario) -> Result:

@@ -8,7 +8,7 @@ from typing import Any
 from softmrc.errors import InputError
 from softmrc.units import MAX_SIZE, MAX_TIME, MICROSECOND
 from softmrc.workloads.readers.chakra_files import RankFiles, rank_files
-from softmrc.workloads.readers.chakra_groups import WORLD, Entry, Groups, Matcher, groups_in_metadata
+from softmrc.workloads.readers.chakra_groups import WORLD, CollectiveMatcher, CollectiveNode, Groups, groups_in_metadata
 from softmrc.workloads.readers.chakra_streams import chain_streams
 from softmrc.workloads.readers.chakra_wire import nodes, value_of
 from softmrc.workloads.readers.source import GraphSource
@@ -37,13 +37,13 @@ _NOTES = {
 
 def read_chakra(path: Path, group_file: Path | None, tflops: float | None) -> GraphSource:
     files = rank_files(path)
-    matcher, ignored = Matcher(files, group_file), Counter[str]()
+    matcher, ignored = CollectiveMatcher(files, group_file), Counter[str]()
     ranks: list[Operations] = []
     room = MOST_OPERATIONS
     for rank in range(len(files.paths)):
         reader = _RankReader(files, rank, tflops, ignored)
         ranks.append(reader.read(room))
-        matcher.enter(rank, reader.entries, reader.groups, ranks[-1])
+        matcher.enter(rank, reader.calls, reader.groups, ranks[-1])
         room -= len(ranks[-1])
     collectives = matcher.collectives(ranks)
     ignored["lonely"] = sum(len(each.members) == 1 for each in collectives)
@@ -55,7 +55,7 @@ def read_chakra(path: Path, group_file: Path | None, tflops: float | None) -> Gr
 
 class _RankReader:
     def __init__(self, files: RankFiles, rank: int, tflops: float | None, ignored: Counter[str]) -> None:
-        self.entries: list[Entry] = []
+        self.calls: list[CollectiveNode] = []
         self.groups: Groups = {}
         self._files = files
         self._path = files.paths[rank]
@@ -173,7 +173,7 @@ class _RankReader:
         if b"involved_dim" in attributes and not all(attributes[b"involved_dim"].value_flags.values):
             self._ignored["dimensions"] += 1
         number = self._operations.add(_label(node), graph.COLLECTIVE, size, 0, 0, NO_LANE, 0)
-        self.entries.append(Entry(node.id, number, group or WORLD, name))
+        self.calls.append(CollectiveNode(node.id, number, group or WORLD, name))
         return number
 
 

@@ -23,10 +23,10 @@ _PER_RANK = ("all-gather", "gather")  # Chakra gives one rank's input, and we wa
 Groups = dict[str, Sequence[int]]
 
 
-class Entry(NamedTuple):
+class CollectiveNode(NamedTuple):
     """One rank's node for a collective."""
 
-    node: int
+    id: int
     operation: int
     group: str
     name: str
@@ -77,7 +77,7 @@ def _is_group(ranks: object) -> bool:
     )
 
 
-class Matcher:
+class CollectiveMatcher:
     """A group's k-th collective of a kind, in the order of the nodes' ids, is the same one on every member."""
 
     def __init__(self, files: RankFiles, group_file: Path | None) -> None:
@@ -88,10 +88,10 @@ class Matcher:
         # By group, first member and kind: the members, and each one's operations
         self._calls: dict[tuple[str, int, str], tuple[Sequence[int], dict[int, list[int]]]] = {}
 
-    def enter(self, rank: int, entries: list[Entry], own_groups: Groups, operations: Operations) -> None:
+    def enter(self, rank: int, nodes: list[CollectiveNode], own_groups: Groups, operations: Operations) -> None:
         by_kind: dict[tuple[str, str], list[int]] = defaultdict(list)
-        for entry in sorted(entries):
-            by_kind[entry.group, entry.name].append(entry.operation)
+        for node in sorted(nodes):
+            by_kind[node.group, node.name].append(node.operation)
         for (group, name), calls in by_kind.items():
             try:
                 members = self._members(group, rank, own_groups)

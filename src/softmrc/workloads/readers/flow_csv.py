@@ -32,10 +32,10 @@ def read_table(path: Path) -> FlowSource:
         raise error_at(path, header.line, f"the header has no column {header.missing[0]}; expected src, dst and size")
     if header.repeated:
         raise error_at(path, header.line, f"two columns could be {header.repeated[0]}; rename one")
-    return _Reader(path, header).read()
+    return _CsvReader(path, header).read()
 
 
-class _Reader:
+class _CsvReader:
     def __init__(self, path: Path, header: Header) -> None:
         self._path = path
         self._header = header

@@ -21,7 +21,7 @@ from softmrc.workloads.traces.graph import (
 )
 
 _FLAGS = re.IGNORECASE | re.ASCII
-# Nearly every line, with no number that could be out of range. `_Reader._read_slowly` takes the rest.
+# Nearly every line, with no number that could be out of range. `_GoalReader._read_slowly` takes the rest.
 _PLAIN = re.compile(
     r"\s*(\w{1,200})(?:\s+(i?)requires\s+(\w+)|:\s*(?:calc (\d{1,13})"
     r"|(?:(send) (\d{1,15})b to|recv (\d{1,15})b from) (\d{1,7})(?: tag (\d{1,18}))?)"
@@ -38,7 +38,7 @@ _MOST = {"tag": 2**63 - 1, "cpu": NO_LANE - 1, "nic": 255}
 
 
 def read_goal(path: Path) -> GraphSource:
-    return GraphSource(path, "GOAL", Graph(_Reader(path).read()), ("gpus_per_rank", "scale_up"))
+    return GraphSource(path, "GOAL", Graph(_GoalReader(path).read()), ("gpus_per_rank", "scale_up"))
 
 
 def without_comments(line: str, in_comment: bool) -> tuple[str, bool]:
@@ -55,7 +55,7 @@ def without_comments(line: str, in_comment: bool) -> tuple[str, bool]:
         at, in_comment = opening.end(), True
 
 
-class _Reader:
+class _GoalReader:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._line = 0

@@ -9,9 +9,9 @@ from softmrc.errors import InputError, suggest
 from softmrc.files import error_at, quoted, statements
 from softmrc.units import MAX_SIZE, MAX_TIME, MICROSECOND, rounded_size, rounded_time
 from softmrc.workloads.endless import make_endless
+from softmrc.workloads.file_summary import POINT_TO_POINT, FileSummary, HostNumbering
 from softmrc.workloads.model import MOST_FLOWS, Flow, FlowList, Trigger
 from softmrc.workloads.readers.source import doubts_of_last_size
-from softmrc.workloads.reading import POINT_TO_POINT, Listing, Reading
 from softmrc.workloads.traces.graph import MOST_RANKS
 from softmrc.workloads.traces.placed import Placement
 
@@ -69,13 +69,13 @@ class _Matrix:
             )
             for flow in self.flows
         ]
-        listing = Listing({gpus[host]: host for host in range(nodes)})
+        numbering = HostNumbering({gpus[host]: host for host in range(nodes)})
         traffic = {POINT_TO_POINT: sum(flow.size for flow in flows)}
         if self._endless_lines:
             notes.append(self._make_endless(flows, placement))
         elif placement.duration is not None:
             notes.append("duration is ignored, as it is only for the endless flows of size 0")
-        return FlowList(flows, Reading(self.format, nodes, len(flows), traffic, notes, listing))
+        return FlowList(flows, FileSummary(self.format, nodes, len(flows), traffic, notes, numbering))
 
     def _check_starts(self, unit: int | None) -> list[str]:
         start, self._line, text = self._last_start
@@ -98,8 +98,8 @@ class _Matrix:
                 f"{_ENDLESS}, and {why}; say how long such flows send with the job's duration, "
                 "like --set jobs.0.duration=100us"
             )
-        assert placement.reach is not None
-        size = rounded_size(make_endless(flows, duration, placement.reach))
+        assert placement.network is not None
+        size = rounded_size(make_endless(flows, duration, placement.network))
         until = "the others have ended" if duration is None else rounded_time(duration / MICROSECOND)
         return (
             f"{_ENDLESS}, and it has {count:,}, the first on line {self._line}. They keep sending until {until}, "

@@ -7,9 +7,9 @@ from pathlib import Path
 from softmrc.errors import InputError
 from softmrc.files import error_at, first_chunk, opening_text, quoted
 from softmrc.workloads.readers import chakra_files, flow_csv, goal, hpcc, simai
+from softmrc.workloads.readers.cache import cached
 from softmrc.workloads.readers.csv_header import find_header
 from softmrc.workloads.readers.htsim import read_matrix
-from softmrc.workloads.readers.memo import remembered
 from softmrc.workloads.readers.simai_policies import POLICIES
 from softmrc.workloads.readers.source import Source
 
@@ -47,7 +47,7 @@ def read_workload(path: Path, groups: Path | None = None, tflops: float | None =
 
         return read_chakra(path, groups, tflops)
 
-    return remembered((path, groups, tflops), read)
+    return cached((path, groups, tflops), read)
 
 
 def trace_files(path: Path) -> chakra_files.RankFiles | None:

@@ -12,7 +12,7 @@ from softmrc.workloads.readers.numbers import decimal, time, whole
 from softmrc.workloads.readers.simai_policies import MOST_ROWS, OMISSIONS, POLICIES, RECOMPUTING, Row, steps_of
 from softmrc.workloads.readers.source import require_gpus
 from softmrc.workloads.traces.graph import MOST_RANKS
-from softmrc.workloads.traces.layers import Layers, Step
+from softmrc.workloads.traces.layer_program import LayerProgram, Step
 from softmrc.workloads.traces.placed import Placement
 
 _COLLECTIVES = {
@@ -43,7 +43,7 @@ class SimaiSource:
     def gpus_needed(self, gpus_per_rank: int | None) -> int | None:
         return self.sizes.get("all_gpus")
 
-    def place(self, placement: Placement) -> Layers:
+    def place(self, placement: Placement) -> LayerProgram:
         notes = list(self.notes)
         tp, ep = self.sizes.get(_TP, 1), self.sizes.get("ep", 1)
         gpus = self.sizes.get("all_gpus") or max(len(placement.gpus) // tp, 1) * tp
@@ -58,7 +58,7 @@ class SimaiSource:
             raise InputError(
                 f"{self.path}: model_parallel_NPU_group x ep is {tp * ep}, which must divide its {gpus} GPUs"
             )
-        return Layers(self.steps, gpus, tp, ep, notes, placement)
+        return LayerProgram(self.steps, gpus, tp, ep, notes, placement)
 
 
 def read_simai(path: Path) -> SimaiSource:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from softmrc.workloads.traces.layers import Step
+from softmrc.workloads.traces.layer_program import Step
 
 RECOMPUTING = "HYBRID_TRANSFORMER_FWD_IN_BCKWD"
 MOST_ROWS = 10_000_000

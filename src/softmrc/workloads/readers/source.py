@@ -10,12 +10,12 @@ from typing import Protocol
 
 from softmrc.errors import InputError
 from softmrc.files import ends_its_last_line
+from softmrc.workloads.file_summary import POINT_TO_POINT, FileSummary, HostNumbering
 from softmrc.workloads.model import FlowColumns, FlowList, Workload
-from softmrc.workloads.reading import POINT_TO_POINT, Listing, Reading
+from softmrc.workloads.traces.dry_run import dry_run
 from softmrc.workloads.traces.graph import Graph
+from softmrc.workloads.traces.graph_program import GraphProgram
 from softmrc.workloads.traces.placed import Placement
-from softmrc.workloads.traces.rehearsal import rehearse
-from softmrc.workloads.traces.replay import Replay
 
 
 class Source(Protocol):
@@ -76,13 +76,15 @@ class FlowSource:
                 raise InputError(f"{self.path}, line {line}: there is no host {host}: {known}")
         flows = copy(self.flows)
         flows.gpus = gpus
-        listing = Listing({gpus[host]: host for host in self.first_lines}, self.ports, flows.origin)
+        numbering = HostNumbering({gpus[host]: host for host in self.first_lines}, self.ports, flows.origin)
         traffic = {POINT_TO_POINT: sum(flows.sizes)}
-        return FlowList(flows, Reading(self.format, len(self.first_lines), len(flows), traffic, self.notes, listing))
+        return FlowList(
+            flows, FileSummary(self.format, len(self.first_lines), len(flows), traffic, self.notes, numbering)
+        )
 
 
 class GraphSource:
-    """One that has been rehearsed, so it can end."""
+    """One that has passed a dry run, so it can end."""
 
     def __init__(self, path: Path, format: str, graph: Graph, keys: tuple[str, ...]) -> None:
         self.format = format
@@ -92,14 +94,14 @@ class GraphSource:
         self._nics = 1 + max(max(rank.nics, default=0) for rank in graph.ranks)
         self._traffic: Counter[str] = graph.traffic()
         try:
-            self._notes = graph.notes + rehearse(graph)
+            self._notes = graph.notes + dry_run(graph)
         except ValueError as error:
             raise InputError(f"{path}: {error}") from None
 
     def gpus_needed(self, gpus_per_rank: int | None) -> int:
         return len(self._graph.ranks) * (gpus_per_rank or self._nics)
 
-    def place(self, placement: Placement) -> Replay:
+    def place(self, placement: Placement) -> GraphProgram:
         ranks, width, notes = len(self._graph.ranks), placement.gpus_per_rank or self._nics, list(self._notes)
         if 1 < width < self._nics:
             raise InputError(f"{self._path} uses nic {self._nics - 1}, so gpus_per_rank is 1, or {self._nics} or more")
@@ -118,4 +120,6 @@ class GraphSource:
                 f"its collectives of all ranks span the {ranks:,} that have files, and the other GPUs are idle"
             )
         operations = sum(map(len, self._graph.ranks))
-        return Replay(self._graph, Reading(self.format, ranks, operations, self._traffic, notes), placement, width)
+        return GraphProgram(
+            self._graph, FileSummary(self.format, ranks, operations, self._traffic, notes), placement, width
+        )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from softmrc.workloads import collectives
 from softmrc.workloads.collectives import SLICE, Call
-from softmrc.workloads.program import Drain, Process, part, together
+from softmrc.workloads.program import Process, WaitSends, part, together
 
 _SLICES_IN_FLIGHT = 4
 
@@ -75,7 +75,7 @@ def _chain(call: Call, direction: int) -> Process:
         if call.place - direction in places:
             yield call.receive(call.place - direction, size, piece)
         if call.place + direction in places:
-            yield Drain(_SLICES_IN_FLIGHT - 1)
+            yield WaitSends(_SLICES_IN_FLIGHT - 1)
             yield call.send(call.place + direction, size, piece)
 
 

@@ -4,15 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 
 from softmrc.workloads.traces.graph import ANY, COLLECTIVE, RECEIVE, SEND, Graph, Operations
-from softmrc.workloads.traces.schedule import Schedule
+from softmrc.workloads.traces.scheduler import RankScheduler
 
 _MOST_NAMED = 8
 _MOST_PER_RANK = 3
 
 
-def explain_deadlock(graph: Graph, schedules: Sequence[Schedule]) -> str:
-    """Of schedules that have gone as far as they can. A cause comes before what only follows from it."""
-    stuck = [rank for rank, schedule in enumerate(schedules) if schedule.left]
+def explain_deadlock(graph: Graph, schedulers: Sequence[RankScheduler]) -> str:
+    """Of schedulers that have gone as far as they can. A cause comes before what only follows from it."""
+    stuck = [rank for rank, scheduler in enumerate(schedulers) if scheduler.left]
     for rank in stuck:
         if cycle := _find_cycle(graph.ranks[rank]):
             first, *others = (graph.ranks[rank].label(each) for each in cycle[:_MOST_NAMED])
@@ -21,15 +21,15 @@ def explain_deadlock(graph: Graph, schedules: Sequence[Schedule]) -> str:
             return f"rank {rank} has a dependency cycle: {first} requires {chain}; remove one of these dependencies"
     sent = _count_sends(graph)
     for rank in stuck:
-        if problem := _find_unsent(graph, rank, schedules[rank], sent):
+        if problem := _find_unsent(graph, rank, schedulers[rank], sent):
             return problem
-    waits = [describe_wait(graph, rank, schedules[rank]) for rank in _in_waiting_order(graph, schedules, stuck[0])]
+    waits = [describe_wait(graph, rank, schedulers[rank]) for rank in _in_waiting_order(graph, schedulers, stuck[0])]
     more = [f"and {len(stuck) - len(waits):,} more"] * (len(stuck) > len(waits))
     return f"it deadlocks, as what these wait for can come only after them: {'; '.join(waits + more)}"
 
 
-def describe_wait(graph: Graph, rank: int, schedule: Schedule) -> str:
-    waiting = sorted(each for each in schedule.open if graph.ranks[rank].kinds[each] != SEND)
+def describe_wait(graph: Graph, rank: int, scheduler: RankScheduler) -> str:
+    waiting = sorted(each for each in scheduler.open if graph.ranks[rank].kinds[each] != SEND)
     named = [graph.describe(rank, each) for each in waiting[:_MOST_PER_RANK]] or ["a send"]
     named += [f"{len(waiting) - _MOST_PER_RANK:,} more"] * (len(waiting) > _MOST_PER_RANK)
     return f"rank {rank} waits in {' and '.join(named)}"
@@ -69,10 +69,10 @@ def _count_sends(graph: Graph) -> Counter[tuple[int, int, int]]:
     return sent
 
 
-def _find_unsent(graph: Graph, rank: int, schedule: Schedule, sent: Counter[tuple[int, int, int]]) -> str | None:
+def _find_unsent(graph: Graph, rank: int, scheduler: RankScheduler, sent: Counter[tuple[int, int, int]]) -> str | None:
     operations = graph.ranks[rank]
     wanted = Counter((operations.peers[each], operations.tags[each]) for each in operations.of_kind(RECEIVE))
-    for receive in sorted(each for each in schedule.open if operations.kinds[each] == RECEIVE):
+    for receive in sorted(each for each in scheduler.open if operations.kinds[each] == RECEIVE):
         source, tag = operations.peers[receive], operations.tags[receive]
         if (count := sent[rank, source, tag]) < wanted[source, tag]:
             why = f"{wanted[source, tag]:,} receives like it have {count:,} to share" if count else "no send matches it"
@@ -80,17 +80,17 @@ def _find_unsent(graph: Graph, rank: int, schedule: Schedule, sent: Counter[tupl
     return None
 
 
-def _in_waiting_order(graph: Graph, schedules: Sequence[Schedule], first: int) -> list[int]:
+def _in_waiting_order(graph: Graph, schedulers: Sequence[RankScheduler], first: int) -> list[int]:
     """A few ranks, found by following what each waits for."""
     found = [first]
     for rank in found:
         operations = graph.ranks[rank]
-        for operation in sorted(schedules[rank].open)[:_MOST_PER_RANK]:
+        for operation in sorted(schedulers[rank].open)[:_MOST_PER_RANK]:
             peer = operations.peers[operation]
-            others: Sequence[int] = range(len(schedules)) if peer == ANY else [peer]
+            others: Sequence[int] = range(len(schedulers)) if peer == ANY else [peer]
             if operations.kinds[operation] == COLLECTIVE:
                 others = graph.collectives[peer].members
             for other in others:
-                if len(found) < _MOST_NAMED and schedules[other].left and other not in found:
+                if len(found) < _MOST_NAMED and schedulers[other].left and other not in found:
                     found.append(other)
     return found

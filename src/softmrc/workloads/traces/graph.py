@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from softmrc.workloads.reading import POINT_TO_POINT
+from softmrc.workloads.file_summary import POINT_TO_POINT
 from softmrc.workloads.traces.calls import Collective
 
 COMPUTE, SEND, RECEIVE, COLLECTIVE = range(4)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from softmrc.units import SECOND
 from softmrc.workloads import program as ops
-from softmrc.workloads.program import Process, Program, Reach
-from softmrc.workloads.reading import Reading
+from softmrc.workloads.file_summary import FileSummary
+from softmrc.workloads.program import NetworkParameters, Process, Program
 from softmrc.workloads.training.groups import off_fabric
 from softmrc.workloads.training.plan import SCALE_UP_LATENCY
 
@@ -24,7 +24,7 @@ class Placement:
     scale_up: int
     scale_up_rate: int
     lookahead: int
-    reach: Reach | None = None
+    network: NetworkParameters | None = None
     start_unit: int | None = None
     duration: int | None = None
 
@@ -34,10 +34,10 @@ class PlacedProgram(Program):
 
     steps = 0
 
-    def __init__(self, reading: Reading, placement: Placement, gpus: int) -> None:
-        self.reading = reading
+    def __init__(self, file: FileSummary, placement: Placement, gpus: int) -> None:
+        self.file = file
         self.gpus = placement.gpus[:gpus]
-        self.fabric_bytes = sum(reading.traffic.values())
+        self.fabric_bytes = sum(file.traffic.values())
         self._placement = placement
         self._busy_until = [0] * gpus
         if placement.scale_up > 1:
@@ -69,6 +69,6 @@ class PlacedProgram(Program):
         now = yield ops.Now()
         start = max(now, self._busy_until[rank])
         end = self._busy_until[rank] = start + 8 * send.size * SECOND // self._placement.scale_up_rate
-        yield ops.Count(off_fabric(send.kind), send.size)
+        yield ops.AddToCounter(off_fabric(send.kind), send.size)
         yield replace(send, bypass_time=end - now + SCALE_UP_LATENCY)
-        yield ops.Pause(end - now)
+        yield ops.Compute(end - now)

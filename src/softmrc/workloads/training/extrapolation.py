@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from softmrc.workloads.program import Reach
+from softmrc.workloads.program import NetworkParameters
 from softmrc.workloads.training.groups import Groups
-from softmrc.workloads.training.plan import KINDS, SCALE_UP_LATENCY, Plan
-from softmrc.workloads.training.scaling import Shortening
+from softmrc.workloads.training.plan import KINDS, SCALE_UP_LATENCY, TrainingPlan
+from softmrc.workloads.training.scaling import ScaledStep
 
 
 class _Bounds(NamedTuple):
@@ -22,10 +22,10 @@ class Extrapolation:
     So whatever happened once in the short step, as a cold start does, counts once in the whole.
     """
 
-    def __init__(self, plan: Plan, short: Shortening, reach: Reach) -> None:
+    def __init__(self, plan: TrainingPlan, short: ScaledStep, network: NetworkParameters) -> None:
         self._plan = plan
         self._short = short
-        self._reach = reach
+        self._network = network
         self._groups = Groups(plan, short.share)
         common, own = plan.gradient_sizes
         rings = [self._ring("common", common), self._ring("own", own)]
@@ -43,9 +43,9 @@ class Extrapolation:
         for kind in KINDS if self._short.share < 1 else ():
             latency = min(self._bounds[kind].latency, typical[kind])
             whole[kind] = max(latency + (typical[kind] - latency) / self._short.share, self._bounds[kind].least)
-        return simulated + self._predict(Shortening.of(self._plan, 1), whole) - self._predict(self._short, typical)
+        return simulated + self._predict(ScaledStep.of(self._plan, 1), whole) - self._predict(self._short, typical)
 
-    def _predict(self, step: Shortening, times: Mapping[str, float]) -> float:
+    def _predict(self, step: ScaledStep, times: Mapping[str, float]) -> float:
         plan = self._plan
         compute = sum(plan.forward_times) * step.share
         microbatch = step.layers * (3 * compute + 4 * times["tensor"] + 4 * times["expert"])
@@ -63,12 +63,12 @@ class Extrapolation:
 
     def _round_trip(self, name: str) -> int:
         group = self._plan.widest(name)
-        return self._reach.round_trip(self._plan.gpus[group[0]], self._plan.gpus[group[-1]])
+        return self._network.round_trip(self._plan.gpus[group[0]], self._plan.gpus[group[-1]])
 
     def _transfer(self, name: str, size: float, local_latency: int) -> _Bounds:
         if not self._is_far(name):
             return _Bounds(local_latency, 0)
-        return _Bounds(self._round_trip(name), self._round_trip(name) + size / self._reach.rate)
+        return _Bounds(self._round_trip(name), self._round_trip(name) + size / self._network.rate)
 
     def _ring(self, name: str, size: int) -> _Bounds:
         if not (self._is_far(name) and size):
@@ -77,7 +77,7 @@ class Extrapolation:
         members, whole = len(spread.domains), size // len(spread.rails)
         steps, shortened = self._groups.ring_shape(members, whole)
         # Segments that were cut below a BDP no longer hide each step's latency.
-        is_exposed = shortened < 0.9 * whole and shortened / members < self._reach.bdp
+        is_exposed = shortened < 0.9 * whole and shortened / members < self._network.bdp
         latency = (1 + steps * is_exposed) * self._round_trip(name) / 2
         local = 2 * self._plan.scale_up_time(size - whole)
-        return _Bounds(latency, local + 2 * (members - 1) * whole / members / self._reach.rate)
+        return _Bounds(latency, local + 2 * (members - 1) * whole / members / self._network.rate)

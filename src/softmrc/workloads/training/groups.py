@@ -6,8 +6,8 @@ from functools import cache
 
 from softmrc.workloads import collectives
 from softmrc.workloads.collectives import Call
-from softmrc.workloads.program import Count, Pause, Process, part, together
-from softmrc.workloads.training.plan import Plan
+from softmrc.workloads.program import AddToCounter, Compute, Process, part, together
+from softmrc.workloads.training.plan import TrainingPlan
 
 _LEAST_RING_STEPS = 4
 
@@ -36,7 +36,7 @@ class Groups:
     `share` shortens each collective to about that much of its traffic.
     """
 
-    def __init__(self, plan: Plan, share: float) -> None:
+    def __init__(self, plan: TrainingPlan, share: float) -> None:
         self._plan = plan
         self._share = share
         self.spread = cache(self._spread)
@@ -72,8 +72,8 @@ class Groups:
         yield from together([far, self.stay_local(local, kind)])
 
     def stay_local(self, size: int, kind: str) -> Process:
-        yield Count(off_fabric(kind), round(size * self._share))
-        yield Pause(round(self._plan.scale_up_time(size) * self._share))
+        yield AddToCounter(off_fabric(kind), round(size * self._share))
+        yield Compute(round(self._plan.scale_up_time(size) * self._share))
 
     def _spread(self, group: range) -> Spread:
         domains: dict[int, list[int]] = defaultdict(list)

@@ -14,7 +14,7 @@ KINDS = ("tensor", "expert", "pipeline", "data")
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     """Ranks go by tensor-parallel place first, then expert, then the rest of data, and last pipeline stage.
 
     Sizes are bytes, and times are picoseconds, for one microbatch and one layer on one rank. `hosts` numbers the

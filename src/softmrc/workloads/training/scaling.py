@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from softmrc.units import rounded_size
 from softmrc.workloads.collectives import SLICE
 from softmrc.workloads.training.groups import Groups
-from softmrc.workloads.training.plan import Plan
+from softmrc.workloads.training.plan import TrainingPlan
 
 
 @dataclass(frozen=True, slots=True)
-class Shortening:
+class ScaledStep:
     """The step that is simulated: its microbatches, each stage's layers, and the `share` of each layer's work."""
 
     microbatches: int
@@ -17,7 +17,7 @@ class Shortening:
     share: float
 
     @classmethod
-    def of(cls, plan: Plan, scale: float) -> "Shortening":
+    def of(cls, plan: TrainingPlan, scale: float) -> "ScaledStep":
         """Fewer microbatches come first, then fewer layers, and last a share of one layer."""
         if scale == 1:
             return cls(plan.microbatches, plan.layers, 1.0)
@@ -33,7 +33,7 @@ class Shortening:
         return cls(1, 1, budget / (each + once + boundary))
 
 
-def fabric_bytes(plan: Plan) -> tuple[float, float, float]:
+def fabric_bytes(plan: TrainingPlan) -> tuple[float, float, float]:
     """Roughly, for one rank: per layer and microbatch, per microbatch between stages, and per layer once a step."""
     groups = Groups(plan, 1.0)
 
@@ -50,7 +50,7 @@ def fabric_bytes(plan: Plan) -> tuple[float, float, float]:
     return each, 2 * plan.pipeline_size * far_share("pipeline"), ring("common", common) + ring("own", own)
 
 
-def warn_of_small_messages(plan: Plan, short: Shortening, bdp: int) -> list[str]:
+def warn_of_small_messages(plan: TrainingPlan, short: ScaledStep, bdp: int) -> list[str]:
     """Of those that the shortening took below a BDP, where latency and the first window decide their time."""
     whole, shortened = _message_sizes(plan, 1.0), _message_sizes(plan, short.share)
     small = [f"{kind} ({rounded_size(size)})" for kind, size in shortened.items() if size < min(bdp, 0.9 * whole[kind])]
@@ -62,7 +62,7 @@ def warn_of_small_messages(plan: Plan, short: Shortening, bdp: int) -> list[str]
     ]
 
 
-def _message_sizes(plan: Plan, share: float) -> dict[str, float]:
+def _message_sizes(plan: TrainingPlan, share: float) -> dict[str, float]:
     """What one rank sends to one peer at a go, for each kind of traffic that crosses the fabric."""
     groups = Groups(plan, share)
     sizes = {}

@@ -6,44 +6,44 @@ from typing import Any
 
 from softmrc.units import MICROSECOND
 from softmrc.workloads import program as ops
-from softmrc.workloads.program import STEP_END, Notes, Process, Program, Reach
+from softmrc.workloads.program import STEP_END, NetworkParameters, Notes, Process, Program
 from softmrc.workloads.training import scaling
 from softmrc.workloads.training.extrapolation import Extrapolation
 from softmrc.workloads.training.groups import Groups, off_fabric
-from softmrc.workloads.training.plan import KINDS, SCALE_UP_LATENCY, Plan
-from softmrc.workloads.training.scaling import Shortening
+from softmrc.workloads.training.plan import KINDS, SCALE_UP_LATENCY, TrainingPlan
+from softmrc.workloads.training.scaling import ScaledStep
 
 _STREAMS = ("tensor", "expert", "common", "own", "forward", "backward")
 
 
 class Training(Program):
-    def __init__(self, plan: Plan, steps: int, scale: float, reach: Reach) -> None:
+    def __init__(self, plan: TrainingPlan, steps: int, scale: float, network: NetworkParameters) -> None:
         self.gpus = plan.gpus
         self.steps = steps
         self.plan = plan
-        self.short = short = Shortening.of(plan, scale)
+        self.short = short = ScaledStep.of(plan, scale)
         self.groups = Groups(plan, short.share)
         self.least_bypass_time = SCALE_UP_LATENCY
-        self._reach = reach
+        self._network = network
         each, boundary, once = scaling.fabric_bytes(plan)
         per_rank = short.microbatches * (each * short.layers + boundary) + once * short.layers
         self.fabric_bytes = int(per_rank * short.share * steps * len(plan.gpus))
         self.pairs = len(plan.gpus) * plan.ep
-        self.notes = scaling.warn_of_small_messages(plan, short, reach.bdp)
+        self.notes = scaling.warn_of_small_messages(plan, short, network.bdp)
         if plan.model.layers % plan.pp:
             self.notes.append(f"pp does not divide the {plan.model.layers} layers, so every stage has {plan.layers}")
 
     def run(self, rank: int) -> Process:
-        worker = _Worker(self, rank)
+        worker = _TrainingRank(self, rank)
         for step in range(self.steps):
             yield from worker.step(step)
 
     def results(self, notes: Notes, counts: Mapping[str, int]) -> dict[str, Any]:
         plan, short = self.plan, self.short
-        is_shortened = short != Shortening.of(plan, 1)
+        is_shortened = short != ScaledStep.of(plan, 1)
         times: list[float] = list(self.step_times(notes))
         if is_shortened:
-            whole = Extrapolation(plan, short, self._reach)
+            whole = Extrapolation(plan, short, self._network)
             times = [whole.step_time(time, _typical_times(counts, step)) for step, time in enumerate(times)]
         mean = sum(times) / self.steps
         compute = 3 * plan.layers * sum(plan.forward_times)
@@ -76,7 +76,7 @@ def _typical_times(counts: Mapping[str, int], step: int) -> dict[str, float]:
     }
 
 
-class _Worker:
+class _TrainingRank:
     """One rank. The members of a group make the same calls in the same order, and so number them alike."""
 
     def __init__(self, training: Training, rank: int) -> None:
@@ -108,8 +108,8 @@ class _Worker:
                 group = self._plan.group(self._rank, "common" if kind == "data" else kind)
                 where = "far" if len(self._groups.spread(group).domains) > 1 else "near"
                 time = times[-1] if kind == "data" else sum(times) // len(times)
-                yield ops.Count(f"{kind} time {where} {number}", time)
-                yield ops.Count(f"{kind} ranks {where} {number}", 1)
+                yield ops.AddToCounter(f"{kind} time {where} {number}", time)
+                yield ops.AddToCounter(f"{kind} ranks {where} {number}", 1)
         self._times.clear()
         yield ops.Note(STEP_END, number, (yield ops.Now()))
 
@@ -132,10 +132,10 @@ class _Worker:
         for part in ("attention", "mlp")[::direction]:
             if part == "mlp":
                 yield from self._talk("expert", direction)
-                yield ops.Pause(mlp)
+                yield ops.Compute(mlp)
                 yield from self._talk("expert", direction)
             else:
-                yield ops.Pause(attention)
+                yield ops.Compute(attention)
             yield from self._talk("tensor", direction)
 
     def _talk(self, kind: str, direction: int) -> Process:
@@ -152,12 +152,12 @@ class _Worker:
     def _hand_on(self, peer: int, size: int, flow: int) -> Process:
         if self._plan.domain(peer) != self._plan.domain(self._rank):
             yield ops.Send(peer, size, flow, 0, "pipeline")
-            yield ops.Drain()
+            yield ops.WaitSends()
             return
         time = self._plan.scale_up_time(size)
-        yield ops.Count(off_fabric("pipeline"), size)
+        yield ops.AddToCounter(off_fabric("pipeline"), size)
         yield ops.Send(peer, size, flow, 0, "pipeline", time)
-        yield ops.Pause(time)
+        yield ops.Compute(time)
 
     def _reduce_gradients(self, earlier: Any) -> Process:
         if earlier is not None:

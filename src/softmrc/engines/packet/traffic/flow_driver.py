@@ -43,7 +43,7 @@ class FlowDriver:
         self._job = job
         self._name = name
         self._lookahead = lookahead
-        self._reading = workload.reading
+        self._file = workload.file
         self._records: dict[int, FlowRecord] = {}
         self._deliveries: dict[int, Delivery] = {}
         self._sending: dict[int, tuple[_Channel, TriggerState | None]] = {}
@@ -109,7 +109,7 @@ class FlowDriver:
 
     def record(self) -> JobRecord:
         record = JobRecord.of(self._records, self._deliveries)
-        record.reading = self._reading
+        record.file = self._file
         return record
 
     def _send(self, endpoint: Any, flow: int, size: int, now: int) -> None:

@@ -11,7 +11,7 @@ from softmrc.engines.packet.traffic.generator import TrafficGenerator
 from softmrc.protocol.completion import Status
 from softmrc.results.records import FlowRecord, JobRecord
 from softmrc.workloads import program as ops
-from softmrc.workloads.program import ARRIVED, News, Process, Program
+from softmrc.workloads.program import ARRIVED, Notification, Process, Program
 
 _Message = tuple[int, int, int]  # its sender's GPU, its flow and its tag
 _BYPASS, _TOLD = range(2)
@@ -23,7 +23,7 @@ class _Rank:
     arrived: dict[_Message, int] = field(default_factory=dict)  # bytes
     awaited: dict[_Message, tuple["_Task", int]] = field(default_factory=dict)
     connections: dict[int, list[QpConnection]] = field(default_factory=dict)
-    news: deque[News] | None = None
+    notifications: deque[Notification] | None = None
     listener: "_Task | None" = None
     alarm: int | None = None
 
@@ -71,7 +71,7 @@ class ProgramDriver:
         elif isinstance(item, _Rank):
             if (listener := item.listener) is not None:
                 item.listener = None
-                self._step(endpoint, listener, now, item.news.popleft() if item.news else None)
+                self._step(endpoint, listener, now, item.notifications.popleft() if item.notifications else None)
         elif item[4] == _TOLD:
             self._tell(self._ranks[item[3]], item[6:], now)
         else:
@@ -101,7 +101,7 @@ class ProgramDriver:
 
     def received(self, source: int, destination: int, flow: int, tag: int, size: int, now: int) -> None:
         rank, message = self._ranks[destination], (source, flow, tag)
-        if flow >= self._program.first_news_flow:
+        if flow >= self._program.first_notified_flow:
             self._tell(rank, (ARRIVED, self._numbers[source], flow, tag, size), now)
             return
         arrived = rank.arrived[message] = rank.arrived.get(message, 0) + size
@@ -116,7 +116,7 @@ class ProgramDriver:
         record = JobRecord.of(self._records, self._deliveries)
         record.notes, record.counts = self._notes, self._counts
         record.ranks_left, record.ended_at = self._ranks_left, self._ended_at
-        record.reading, record.waits = self._program.reading, self._program.waits()
+        record.file, record.waits = self._program.file, self._program.waits()
         return record
 
     def _step(self, endpoint: Any, task: _Task, now: int, answer: object = None) -> None:
@@ -133,8 +133,8 @@ class ProgramDriver:
             elif isinstance(operation, ops.Start):
                 answer = _Task(task.rank, operation.process)
                 self._step(endpoint, answer, now)
-            elif isinstance(operation, ops.Listen) and task.rank.news:
-                answer = task.rank.news.popleft()
+            elif isinstance(operation, ops.WaitNotification) and task.rank.notifications:
+                answer = task.rank.notifications.popleft()
             elif not self._perform(endpoint, task, operation, now):
                 return
         if task.sends:
@@ -159,22 +159,22 @@ class ProgramDriver:
                     rank.awaited[message] = (task, operation.size)
                     return False
                 del rank.arrived[message]
-            case ops.Listen():
+            case ops.WaitNotification():
                 rank.listener = task
                 if operation.until is not None and operation.until != rank.alarm:
                     rank.alarm = operation.until
                     self._traffic.schedule(rank.gpu, operation.until, self, rank, is_running=True)
                 return False
-            case ops.Tell() if operation.peer is None:
-                self._tell(rank, operation.news, now)
-            case ops.Tell(news, int(peer)):
+            case ops.Notify() if operation.peer is None:
+                self._tell(rank, operation.notification, now)
+            case ops.Notify(notification, int(peer)):
                 self._tellings += 1
                 time, gpu = now + (self._program.least_bypass_time or 0), self._program.gpus[peer]
-                self._traffic.signal(gpu, (time, self._job, rank.gpu, gpu, _TOLD, self._tellings, *news))
-            case ops.Drain() if task.sends > operation.left:
+                self._traffic.signal(gpu, (time, self._job, rank.gpu, gpu, _TOLD, self._tellings, *notification))
+            case ops.WaitSends() if task.sends > operation.left:
                 task.draining_to = operation.left
                 return False
-            case ops.Pause() if operation.time > 0:
+            case ops.Compute() if operation.time > 0:
                 self._traffic.schedule(rank.gpu, now + operation.time, self, task, is_running=True)
                 return False
             case ops.Join() if not operation.task.is_done:
@@ -183,16 +183,16 @@ class ProgramDriver:
             case ops.Note():
                 key = (operation.name, operation.step)
                 self._notes[key] = max(self._notes.get(key, 0), operation.value)
-            case ops.Count():
+            case ops.AddToCounter():
                 self._counts[operation.name] += operation.amount
         return True
 
-    def _tell(self, rank: _Rank, news: News, now: int) -> None:
-        if rank.news is None:
-            rank.news = deque()
-        if rank.listener is not None and not rank.news:
+    def _tell(self, rank: _Rank, notification: Notification, now: int) -> None:
+        if rank.notifications is None:
+            rank.notifications = deque()
+        if rank.listener is not None and not rank.notifications:
             self._traffic.schedule(rank.gpu, now, self, rank, is_running=True)
-        rank.news.append(news)
+        rank.notifications.append(notification)
 
     def _send(self, endpoint: Any, task: _Task, send: ops.Send, now: int) -> None:
         source, destination = task.rank.gpu, self._program.gpus[send.peer]

@@ -12,7 +12,7 @@ _TIME_SHIFT = 34
 _OPERATION_MASK = (1 << _PHASE_SHIFT) - 1
 
 
-class Schedule:
+class RankScheduler:
     """It does the computing itself, and hands out the rest: those are `open` until they are given to `finish`.
 
     While none is open nothing outside can matter, so it runs ahead. `clock` is the time of its latest event.

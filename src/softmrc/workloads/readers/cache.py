@@ -9,7 +9,7 @@ _scopes: list[dict[Hashable, Any]] = []
 
 
 @contextmanager
-def remembering() -> Iterator[None]:
+def caching() -> Iterator[None]:
     _scopes.append({})
     try:
         yield
@@ -17,7 +17,7 @@ def remembering() -> Iterator[None]:
         _scopes.pop()
 
 
-def remembered(key: Hashable, read: Callable[[], _Read]) -> _Read:
+def cached(key: Hashable, read: Callable[[], _Read]) -> _Read:
     known: dict[Hashable, _Read] = _scopes[-1] if _scopes else {}
     if key not in known:
         known[key] = read()

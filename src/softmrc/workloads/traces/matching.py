@@ -34,7 +34,7 @@ class _Queues:
         return queue[0] if isinstance(queue, deque) else queue
 
 
-class Mailbox:
+class MessageMatcher:
     """A message is known by its sender's rank and operation."""
 
     def __init__(self, operations: Operations) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from softmrc.workloads.program import Join, Pause, Process, Start
-from softmrc.workloads.reading import Reading
+from softmrc.workloads.file_summary import FileSummary
+from softmrc.workloads.program import Compute, Join, Process, Start
 from softmrc.workloads.traces.calls import Collective
 from softmrc.workloads.traces.placed import PlacedProgram, Placement
 
@@ -29,7 +29,7 @@ class Step:
     beside: int = 0
 
 
-class Layers(PlacedProgram):
+class LayerProgram(PlacedProgram):
     """The groups are SimAI's."""
 
     def __init__(
@@ -52,7 +52,7 @@ class Layers(PlacedProgram):
             for group, count in (+lonely).items()
         )
         operations = gpus * (len(peers) + sum(step.compute + step.beside > 0 for step in steps))
-        super().__init__(Reading("SimAI", gpus, operations, traffic, notes), placement, gpus)
+        super().__init__(FileSummary("SimAI", gpus, operations, traffic, notes), placement, gpus)
         self.pairs = gpus * max(peers, default=0)
         if gpus * sum(peers) > _MOST_FLOWS_APART:
             self.last_flow = 0
@@ -65,17 +65,17 @@ class Layers(PlacedProgram):
             if step.collective is None:
                 compute += step.beside
                 continue
-            yield Pause(compute)
+            yield Compute(compute)
             compute = 0
             if step.overlaps:
                 latest[step.group] = yield Start(self._overlapped(step, rank, flow, latest.get(step.group)))
             elif step.beside:
                 task = yield Start(self._call(step, rank).run(rank, flow, step.group))
-                yield Pause(step.beside)
+                yield Compute(step.beside)
                 yield Join(task)
             else:
                 yield from self._call(step, rank).run(rank, flow, step.group)
-        yield Pause(compute)
+        yield Compute(compute)
         for task in latest.values():
             yield Join(task)
 
@@ -83,7 +83,7 @@ class Layers(PlacedProgram):
         if earlier is not None:
             yield Join(earlier)
         yield from self._call(step, rank).run(rank, flow, step.group)
-        yield Pause(step.update)
+        yield Compute(step.update)
 
     def _call(self, step: Step, rank: int) -> Collective:
         stride, span = self._shapes[step.group]

@@ -7,7 +7,7 @@ POINT_TO_POINT = "point-to-point"
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class HostNumbering:
     """How a list of flows names things, so that results can be given in its terms.
 
     `hosts` has the number of each GPU's host, `ports` each flow's destination port if it has one, and `origin` the
@@ -20,7 +20,7 @@ class Listing:
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class FileSummary:
     """`traffic` is the bytes to send, by kind. `notes` say what was ignored or assumed."""
 
     format: str
@@ -28,4 +28,4 @@ class Reading:
     operations: int
     traffic: Mapping[str, int]
     notes: Sequence[str] = field(default_factory=list)
-    listing: Listing | None = None
+    numbering: HostNumbering | None = None

@@ -6,8 +6,8 @@ from heapq import heappop, heappush
 from softmrc.units import MAX_TIME, MICROSECOND
 from softmrc.workloads.traces.deadlock import explain_deadlock
 from softmrc.workloads.traces.graph import RECEIVE, SEND, Graph
-from softmrc.workloads.traces.mailbox import Mailbox
-from softmrc.workloads.traces.schedule import Schedule
+from softmrc.workloads.traces.matching import MessageMatcher
+from softmrc.workloads.traces.scheduler import RankScheduler
 
 # These decide only which of two racing messages a wildcard gets.
 _LATENCY = 2 * MICROSECOND
@@ -15,16 +15,16 @@ _PICOSECONDS_PER_BYTE = 10
 _WAKE, _FINISH, _ARRIVE = range(3)
 
 
-def rehearse(graph: Graph) -> list[str]:
+def dry_run(graph: Graph) -> list[str]:
     """Notes on messages that match badly. Raises ValueError, saying why, if the trace cannot end."""
-    return _Rehearsal(graph).run()
+    return _DryRun(graph).run()
 
 
-class _Rehearsal:
+class _DryRun:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._schedules = [Schedule(rank) for rank in graph.ranks]
-        self._mailboxes = [Mailbox(rank) for rank in graph.ranks]
+        self._schedulers = [RankScheduler(rank) for rank in graph.ranks]
+        self._matchers = [MessageMatcher(rank) for rank in graph.ranks]
         # Each is a time, what happens, the rank that it happens to, an operation, and that operation's rank.
         self._events = [(0, _WAKE, rank, 0, 0) for rank in range(len(graph.ranks))]
         self._alarms: list[int | None] = [0] * len(graph.ranks)
@@ -36,23 +36,23 @@ class _Rehearsal:
         graph, events = self._graph, self._events
         while events:
             now, what, rank, operation, source = heappop(events)
-            schedule = self._schedules[rank]
+            scheduler = self._schedulers[rank]
             if what == _FINISH:
-                schedule.finish(operation, now)
+                scheduler.finish(operation, now)
             elif what == _ARRIVE:
                 heappush(events, (now, _FINISH, source, operation, source))
-                receive = self._mailboxes[rank].deliver(source, operation, graph.ranks[source].tags[operation])
+                receive = self._matchers[rank].deliver(source, operation, graph.ranks[source].tags[operation])
                 if receive is not None:
                     self._match(rank, receive, (source, operation), now)
-            while (started := schedule.take(now)) is not None:
+            while (started := scheduler.take(now)) is not None:
                 self._begin(rank, started, now)
-            if (due := schedule.next_due) is not None and due != self._alarms[rank]:
+            if (due := scheduler.next_due) is not None and due != self._alarms[rank]:
                 self._alarms[rank] = due
                 heappush(events, (due, _WAKE, rank, 0, 0))
-        if any(schedule.left for schedule in self._schedules):
-            raise ValueError(explain_deadlock(graph, self._schedules))
-        for rank, schedule in enumerate(self._schedules):
-            if schedule.clock > MAX_TIME:
+        if any(scheduler.left for scheduler in self._schedulers):
+            raise ValueError(explain_deadlock(graph, self._schedulers))
+        for rank, scheduler in enumerate(self._schedulers):
+            if scheduler.clock > MAX_TIME:
                 raise ValueError(f"rank {rank} would run for more than a day, which is the most; check the units")
         return self._notes()
 
@@ -64,10 +64,10 @@ class _Rehearsal:
             arrival = self._last_arrivals[rank, peer] = arrival + operations.amounts[operation] * _PICOSECONDS_PER_BYTE
             heappush(self._events, (arrival, _ARRIVE, peer, operation, rank))
         elif kind == RECEIVE:
-            if (message := self._mailboxes[rank].post(operation)) is not None:
+            if (message := self._matchers[rank].post(operation)) is not None:
                 self._match(rank, operation, message, now)
         elif self._graph.collectives[peer].is_empty:
-            self._schedules[rank].finish(operation, now)
+            self._schedulers[rank].finish(operation, now)
         else:
             self._gathered[peer].append((rank, operation))
             if len(self._gathered[peer]) == len(self._graph.collectives[peer].members):
@@ -77,11 +77,11 @@ class _Rehearsal:
     def _match(self, rank: int, receive: int, message: tuple[int, int], now: int) -> None:
         ranks = self._graph.ranks
         self._other_sizes += ranks[rank].amounts[receive] != ranks[message[0]].amounts[message[1]]
-        self._schedules[rank].finish(receive, now)
+        self._schedulers[rank].finish(receive, now)
 
     def _notes(self) -> list[str]:
         notes = []
-        if unclaimed := [message for mailbox in self._mailboxes for message in mailbox.unclaimed()]:
+        if unclaimed := [message for matcher in self._matchers for message in matcher.unclaimed()]:
             rank, send = min(unclaimed)
             notes.append(
                 f"no receive matches {len(unclaimed):,} of its sends, such as {self._graph.ranks[rank].label(send)} "
