@@ -24,7 +24,7 @@ from softmrc.cli.commands.example import EXAMPLES
 from softmrc.fabric.fault_table import FaultTable
 from softmrc.lab import dataplane, faults
 from softmrc.lab.build import bring_up
-from softmrc.lab.home import Home
+from softmrc.lab.handle import LabHandle
 from softmrc.lab.running import Lab
 from softmrc.lab.teardown import take_down
 
@@ -74,17 +74,17 @@ def simulated(case: Case) -> float:
 
 @contextmanager
 def lab_of(case: Case) -> Iterator[Lab]:
-    home = Home(f"benchmark-{os.getpid()}")
-    bring_up(home, scenario_of(case).fabric)
+    handle = LabHandle(f"benchmark-{os.getpid()}")
+    bring_up(handle, scenario_of(case).fabric)
     try:
-        yield Lab.find(home.name)
+        yield Lab.find(handle.name)
     finally:
-        take_down(home)
+        take_down(handle)
 
 
 @contextmanager
 def started(lab: Lab, gpu: int, *arguments: object) -> Iterator["subprocess.Popen[bytes]"]:
-    command = [*MRC, "lab", "exec", "--lab", lab.home.name, f"gpu{gpu}", "--", *MRC, *map(str, arguments), "--json"]
+    command = [*MRC, "lab", "exec", "--lab", lab.handle.name, f"gpu{gpu}", "--", *MRC, *map(str, arguments), "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         try:
             yield process
@@ -96,10 +96,10 @@ def measured(case: Case, original: Path) -> tuple[float, int]:
     """Likewise, and the packets that the switches trimmed. Each copy is compared with the original."""
     tables = [FaultTable.model_validate(fault) for fault in case.faults]
     with lab_of(case) as lab, ExitStack() as stack:
-        ports = lab.wiring.ports.values()
+        ports = lab.network.ports.values()
         for table in tables:
             if table.at == 0:
-                faults.inflict(lab, table)
+                faults.inject(lab, table)
         copies = [original.with_name(f"copy{number}") for number in range(len(case.flows))]
         processes = []
         for number, ((source, target), copy) in enumerate(zip(case.flows, copies, strict=True)):
@@ -107,19 +107,19 @@ def measured(case: Case, original: Path) -> tuple[float, int]:
             processes.append(stack.enter_context(started(lab, target, "recv", copy, "--listen", address)))
             processes.append(stack.enter_context(started(lab, source, "send", original, address)))
         while processes[1].poll() is None and not any(
-            each.packets for each in dataplane.tallies(lab.home, ports).values()
+            each.packets for each in dataplane.read_counters(lab.handle, ports).values()
         ):
             time.sleep(0.02)
         for table in tables:
             if table.at > 0:
-                faults.inflict(lab, table)
+                faults.inject(lab, table)
         outputs = [process.communicate(timeout=300) for process in processes]
         if any(process.returncode for process in processes):
             sys.exit(b"".join(errors for _, errors in outputs).decode())
         if not all(filecmp.cmp(original, copy, shallow=False) for copy in copies):
             sys.exit("a copy differs from the original")
         goodputs = [1000 * json.loads(output)["goodput_gbps"] for output, _ in outputs[1::2]]
-        return median_low(goodputs), sum(each.trimmed for each in dataplane.tallies(lab.home, ports).values())
+        return median_low(goodputs), sum(each.trimmed for each in dataplane.read_counters(lab.handle, ports).values())
 
 
 if __name__ == "__main__":

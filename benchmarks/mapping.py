@@ -15,8 +15,8 @@ from softmrc import Scenario
 from softmrc.fabric.fault_set import MatchingLinks
 from softmrc.fabric.targets import Target
 from softmrc.fabric.topology import Link, Topology
-from softmrc.mapper.simulated import SimulatedProber, usual_stretch
-from softmrc.mapper.survey import survey
+from softmrc.mapper.scan import scan
+from softmrc.mapper.simulated import SimulatedProber, default_window
 
 # A fabric, and the least and the greatest loss of a fault that is not total
 CASES: dict[str, tuple[dict[str, int], float, float]] = {
@@ -64,8 +64,8 @@ def draw_faults(dice: random.Random, topology: Topology, least: float, most: flo
 def found_in(fabric: dict[str, int], faults: dict[str, float], seed: int) -> dict[str, float]:
     tables: list[dict[str, Any]] = [{"target": name, "kind": "loss", "probability": p} for name, p in faults.items()]
     scenario = Scenario.from_dict({"seed": seed, "fabric": fabric, "faults": tables})
-    prober = SimulatedProber(scenario, *usual_stretch(scenario.faults))
-    return {str(each.target): each.loss for each in survey(scenario.fabric.topology(), prober).suspects}
+    prober = SimulatedProber(scenario, *default_window(scenario.faults))
+    return {str(each.target): each.loss for each in scan(scenario.fabric.topology(), prober).suspects}
 
 
 def score(fabric: dict[str, int], least: float, most: float, sets: int) -> list[str]:

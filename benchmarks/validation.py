@@ -15,7 +15,7 @@ from typing import Any
 
 from softmrc import Result, Scenario, simulate
 from softmrc.engines.packet.run import run_in_full
-from softmrc.fabric.htsim import read_topology
+from softmrc.fabric.readers.htsim import read_topology
 
 SEEDS = range(1, 6)
 Figures = dict[str, float]

@@ -14,7 +14,7 @@ from softmrc.fabric.addressing import Addressing
 from softmrc.fabric.denylist import load_denylist
 from softmrc.fabric.hosts import build_host, host_text, load_host
 from softmrc.fabric.table import Fabric
-from softmrc.fabric.topology import Device, Link
+from softmrc.fabric.topology import Element, Link
 from softmrc.scenario.file_jobs import FILE_KEYS
 
 from support.runs import EXAMPLES, fault, flow, run
@@ -88,7 +88,7 @@ def link_lists() -> Iterator[str]:
 
 
 def parse_denylist(data: bytes) -> None:
-    load_denylist(saved(data)).denies(Link(0, Device(0, 1), Device(1, 1)))
+    load_denylist(saved(data)).denies(Link(0, Element(0, 1), Element(1, 1)))
     load_denylist(Path("input"), THREE_TIERS)
 
 

@@ -51,3 +51,12 @@ def namespace():
     yield make
     for space in made:
         subprocess.run(["ip", "netns", "delete", space.name], check=True)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="file"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save

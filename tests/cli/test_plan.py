@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from softmrc import InputError, Scenario
 from softmrc.cli.main import app
-from softmrc.fabric.hardware import NICS, SWITCHES
+from softmrc.fabric.planner.hardware import NICS, SWITCHES
 
 from support.runs import mrc, mrc_json
 

@@ -11,8 +11,8 @@ import tomli_w
 
 from softmrc.errors import InputError
 from softmrc.fabric.export.port_names import PortNames
-from softmrc.fabric.placement import Port
-from softmrc.lab.home import Home
+from softmrc.fabric.planner.placement import PhysicalPort
+from softmrc.lab.handle import LabHandle
 from softmrc.report.tables import write_csv
 
 from support.browser import drawn, texts
@@ -103,6 +103,6 @@ def test_no_cell_is_a_formula_however_a_spreadsheet_splits_the_row(tmp_path, del
 )
 def test_names_that_reach_a_script_or_a_command_are_only_plain_words(text):
     with pytest.raises(InputError, match="is no interface name"):
-        PortNames(text + "{port}", "--ports").of((Port(0, 0),))
+        PortNames(text + "{port}", "--ports").of((PhysicalPort(0, 0),))
     with pytest.raises(InputError, match="a lab's name"):
-        Home(text)
+        LabHandle(text)

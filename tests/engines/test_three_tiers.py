@@ -7,7 +7,7 @@ from softmrc.engines.packet import partition
 from softmrc.engines.packet.run import run_in_full
 from softmrc.engines.packet.transports import parts_of
 from softmrc.fabric.fault_set import MatchingLinks
-from softmrc.fabric.htsim import read_topology
+from softmrc.fabric.readers.htsim import read_topology
 from softmrc.fabric.targets import Target
 
 from support.runs import fault, flow, permutation, run, scenario

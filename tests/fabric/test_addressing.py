@@ -7,7 +7,7 @@ from softmrc.errors import InputError
 from softmrc.fabric.addressing import Addressing, parse_block, walk
 from softmrc.fabric.hosts import HostPort, build_host, host_text, load_host
 from softmrc.fabric.table import Fabric
-from softmrc.fabric.topology import GPU, Device
+from softmrc.fabric.topology import GPU, Element
 
 TWO_TIERS = {"gpus": 7, "planes": 2, "t0_down": 2, "t0_up": 3}
 THREE_TIERS = {"gpus": 11, "planes": 2, "tiers": 3, "t0_down": 2, "t0_up": 3, "t1_down": 2, "t1_up": 2}
@@ -22,7 +22,7 @@ def host_of(scheme, gpu):
 
 
 def follow(scheme, plane, gpu, usids):
-    visited = [Device(GPU, gpu), Device(0, gpu // scheme.topology.t0_down)]
+    visited = [Element(GPU, gpu), Element(0, gpu // scheme.topology.t0_down)]
     for own, following in pairwise(usids):
         table = scheme.table(plane, visited[-1])
         assert table.sid == own
@@ -41,24 +41,24 @@ def test_every_route_of_every_pair_crosses_the_links_it_names(keys):
         assert len(set(routes)) == len(routes) == scheme.topology.routes(source.gpu, destination.gpu)
         for number, usids in enumerate(routes):
             visited = follow(scheme, 1, source.gpu, usids)
-            assert visited[-1] == Device(GPU, destination.gpu)
+            assert visited[-1] == Element(GPU, destination.gpu)
             assert visited == walk(scheme.topology, source.gpu, destination.gpu, number)
             assert visited[1:] == [link.receiver for link in source.links(1, peer, number)]
 
 
 def test_a_route_can_return_to_its_sender():
     scheme = scheme_of(**TWO_TIERS)
-    loop = [Device(*each) for each in ((GPU, 3), (0, 1), (1, 2), (0, 3), (1, 0), (0, 1), (GPU, 3))]
+    loop = [Element(*each) for each in ((GPU, 3), (0, 1), (1, 2), (0, 3), (1, 0), (0, 1), (GPU, 3))]
     assert follow(scheme, 0, 3, scheme.route(0, loop)) == loop
 
 
 @pytest.mark.parametrize("keys", [{}, {"tiers": 3, "t1_up": 16}, {"tiers": 3, "t1_up": 23}])
 def test_no_two_switches_share_a_usid_at_full_size(keys):
     scheme = scheme_of(gpus=131_072, **keys)
-    switches = [Device(tier, number) for tier in range(3) for number in range(scheme.topology.count(tier))]
+    switches = [Element(tier, number) for tier in range(3) for number in range(scheme.topology.count(tier))]
     usids = {scheme.usid(plane, switch) for plane in range(8) for switch in switches}
     assert len(usids) == 8 * len(switches)
-    assert 0 < min(usids) <= max(usids) < scheme.usid(0, Device(GPU, 0))
+    assert 0 < min(usids) <= max(usids) < scheme.usid(0, Element(GPU, 0))
 
 
 def test_a_fabric_too_large_for_16_bits_is_refused():

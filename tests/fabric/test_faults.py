@@ -6,7 +6,7 @@ from itertools import product
 from softmrc.fabric.fault_table import FaultTable
 from softmrc.fabric.faults import LinkFaults
 from softmrc.fabric.targets import Target, TargetIndex
-from softmrc.fabric.topology import GPU, Device, Link
+from softmrc.fabric.topology import GPU, Element, Link
 from softmrc.protocol.randomness import RandomStream
 
 NS = 1000
@@ -42,6 +42,6 @@ def test_the_index_finds_the_targets_that_touch_a_link_in_their_order():
     entries = [(Target.parse(name), place) for place, name in enumerate(names)]
     index = TargetIndex(entries)
     for plane, tier, lower, upper in product(range(3), (GPU, 0, 1), range(3), range(3)):
-        ends = Device(tier, lower), Device(tier + 1, upper)
+        ends = Element(tier, lower), Element(tier + 1, upper)
         for link in (Link(plane, *ends), Link(plane, *reversed(ends))):
             assert index.touching(link) == [entry for entry in entries if entry[0].touches(link)]

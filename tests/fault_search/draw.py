@@ -5,7 +5,7 @@ from random import Random
 from softmrc import Scenario
 from softmrc.engines.packet.transports import design_of
 from softmrc.fabric.table import Fabric
-from softmrc.fabric.topology import GPU, Device
+from softmrc.fabric.topology import GPU, Element
 from softmrc.plugins import POLICIES
 from softmrc.workloads.benchmark import ALGORITHMS
 
@@ -146,10 +146,10 @@ def _target(dice, topology):
     def any_or(number):
         return "*" if dice.random() < 0.25 else number
 
-    plane, gpu = any_or(dice.randrange(topology.planes)), Device(GPU, dice.randrange(topology.gpus))
+    plane, gpu = any_or(dice.randrange(topology.planes)), Element(GPU, dice.randrange(topology.gpus))
     way_up = [gpu]
     while above := topology.above(way_up[-1]):
-        way_up.append(Device(way_up[-1].tier + 1, dice.choice(above)))
+        way_up.append(Element(way_up[-1].tier + 1, dice.choice(above)))
     switches = [f"t{switch.tier}-{any_or(switch.number)}" for switch in way_up[1:]]
     lower = dice.randrange(len(switches) - 1)
     return dice.choice(

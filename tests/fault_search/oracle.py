@@ -5,7 +5,7 @@ from functools import cache
 from itertools import pairwise
 from math import inf
 
-from softmrc.fabric.topology import GPU, Device, Link
+from softmrc.fabric.topology import GPU, Element, Link
 from softmrc.protocol.paths.path_set import route_of
 from softmrc.protocol.randomness import derive_key, mix
 
@@ -61,15 +61,15 @@ class Oracle:
         t0 = destination // topology.t0_down
         pod = t0 // topology.t1_down
         if device == (0, t0):
-            return Link(plane, device, Device(GPU, destination))
+            return Link(plane, device, Element(GPU, destination))
         if device.tier == 1 and device.number // topology.t0_up == pod:
-            return Link(plane, device, Device(0, t0))
+            return Link(plane, device, Element(0, t0))
         if device.tier == 2:
-            return Link(plane, device, Device(1, topology.below(device)[pod]))
+            return Link(plane, device, Element(1, topology.below(device)[pod]))
         above = topology.above(device)
 
         def uplink(number):
-            return Link(plane, device, Device(device.tier + 1, above[number]))
+            return Link(plane, device, Element(device.tier + 1, above[number]))
 
         if device.tier == GPU:
             return uplink(0)
@@ -100,7 +100,7 @@ class Oracle:
         )
 
     def _path(self, plane, source, destination, entropy, time):
-        link = self.next_link(plane, Device(GPU, source), source, destination, entropy, time)
+        link = self.next_link(plane, Element(GPU, source), source, destination, entropy, time)
         yield link
         while link.receiver.tier != GPU:
             link = self.next_link(plane, link.receiver, source, destination, entropy, time)

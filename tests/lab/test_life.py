@@ -12,7 +12,7 @@ import pytest
 from softmrc.errors import InputError
 from softmrc.fabric.table import Fabric
 from softmrc.lab import build, namespaces, timer
-from softmrc.lab.home import Home
+from softmrc.lab.handle import LabHandle
 
 from support.labs import LabUnderTest, needs_lab, own_lab
 from support.processes import running
@@ -34,7 +34,7 @@ while True:
 
 def is_gone(lab):
     mounts = Path("/proc/self/mounts").read_text()
-    return not (lab.namespaces() or lab.home.directory.exists() or lab.name in mounts)
+    return not (lab.namespaces() or lab.handle.directory.exists() or lab.name in mounts)
 
 
 def test_what_is_missing_is_named_before_anything_is_changed(monkeypatch, tmp_path):
@@ -42,15 +42,15 @@ def test_what_is_missing_is_named_before_anything_is_changed(monkeypatch, tmp_pa
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InputError, match=r"needs root.*iproute2.*clang.*nothing was changed"):
-        build.bring_up(lab.home, Fabric(gpus=2, t0_down=2))
+        build.bring_up(lab.handle, Fabric(gpus=2, t0_down=2))
     assert is_gone(lab)
 
 
 def test_a_large_fabric_and_a_bad_name_are_refused():
     with pytest.raises(InputError, match="a lab holds"):
-        build.bring_up(LabUnderTest().home, Fabric(gpus=1024))
+        build.bring_up(LabUnderTest().handle, Fabric(gpus=1024))
     with pytest.raises(InputError, match="a lab's name"):
-        Home("../etc")
+        LabHandle("../etc")
 
 
 @needs_lab
@@ -92,8 +92,8 @@ def test_status_names_other_damage_and_down_copes_with_it():
     with own_lab(*SMALL) as lab:
         lab.ip("plane0-t0-0", "link set gpu1 down")
         lab.ip("plane0-t0-1", "link delete gpu2")
-        subprocess.run(["tc", "-n", lab.home.namespace("plane0-t1-0"), "filter", "del", "dev", "t0-0", "ingress"])
-        subprocess.run(["ip", "netns", "delete", lab.home.namespace("mgmt")])
+        subprocess.run(["tc", "-n", lab.handle.namespace("plane0-t1-0"), "filter", "del", "dev", "t0-0", "ingress"])
+        subprocess.run(["ip", "netns", "delete", lab.handle.namespace("mgmt")])
         assert {problem["target"]: problem["problem"] for problem in lab.status()["problems"]} == {
             "mgmt": "its namespace is gone",
             "gpu2": "its port plane0 is gone",
@@ -108,14 +108,14 @@ def test_status_names_other_damage_and_down_copes_with_it():
 def test_labs_leave_each_other_alone():
     with own_lab(*SMALL) as one, own_lab(up=False) as other:
         other.name = f"{one.name}-plane0"  # whose namespaces' names begin as the first one's do
-        other.home = Home(other.name)
+        other.handle = LabHandle(other.name)
         other.up(*SMALL)
         assert "already up" in one.mrc("lab", "up", EXAMPLES / "lab.toml").stderr
         one.do("fault plane0 flap down_for=1s period=2s")
         assert len(other.deliver(0, 3)) == 1
-        assert timer.is_running(one.home)
+        assert timer.is_running(one.handle)
         one.do("down")
-        assert not one.home.directory.exists()
+        assert not one.handle.directory.exists()
         assert one.namespaces() == other.namespaces()
         assert other.status()["as_planned"]
 
@@ -123,7 +123,7 @@ def test_labs_leave_each_other_alone():
 @needs_lab
 def test_a_namespace_that_is_not_ours_is_never_touched():
     with own_lab(up=False) as lab:
-        name = lab.home.namespace("gpu1")
+        name = lab.handle.namespace("gpu1")
         subprocess.run(["ip", "netns", "add", name], check=True)
         try:
             done = lab.mrc("lab", "up", EXAMPLES / "lab.toml")
@@ -159,7 +159,7 @@ def test_down_needs_no_record_and_names_the_programs_that_remain():
     with own_lab(*SMALL) as lab, subprocess.Popen([*lab.on("gpu2"), "sleep", "60"]) as sleeper:
         try:
             wait_until(lambda: namespaces.processes_in(lab.namespaces()))
-            (lab.home.directory / "lab.json").write_text("{")
+            (lab.handle.directory / "lab.json").write_text("{")
             assert f"process {sleeper.pid} still runs" in lab.do("down").stderr
             assert is_gone(lab)
         finally:

@@ -68,7 +68,7 @@ def payload_rate(lab, count):
 def test_every_route_delivers_by_the_links_that_it_names(shape):
     with own_lab(*shape) as lab:
         running = Lab.find(lab.name)
-        topology, expected = running.wiring.topology, Counter()
+        topology, expected = running.network.topology, Counter()
         for plane in range(topology.planes):
             for source, destination in permutations(range(4), 2):
                 for route in range(topology.routes(source, destination)):
@@ -77,10 +77,10 @@ def test_every_route_delivers_by_the_links_that_it_names(shape):
                     assert frame.icrc == "ok"
                     assert frame.outer.destination.exploded[10:] == f"e00{destination % topology.t0_down}" + ":0000" * 5
                     assert frame.outer.hop_limit == 64 - len(devices[1:-1])
-                    assert frame.ethernet.destination == running.wiring.nic_port(destination, plane).mac
+                    assert frame.ethernet.destination == running.network.nic_port(destination, plane).mac
                     expected.update(links(plane, devices))
         # Nothing else was sent: the hosts' kernels did not answer.
-        assert {state.port.link: state.tally.packets for state in inspect(running).ports} == expected
+        assert {state.port.link: state.counters.packets for state in inspect(running).ports} == expected
 
 
 def test_a_full_queue_marks_and_then_trims(lab):
@@ -140,7 +140,7 @@ def test_frames_with_no_route_are_counted(lab):
 @pytest.mark.parametrize("target", ["plane0", "plane0/t0-1", "plane0/t1-0", "plane0/t0-1:t1-0", "gpu3/port0"])
 def test_a_black_hole_drops_both_ways_and_looks_healthy(lab, target):
     running = Lab.find(lab.name)
-    faults.inflict(running, faults.make_table(target, "blackhole", {}))
+    faults.inject(running, faults.make_table(target, "blackhole", {}))
     assert lab.deliver(0, 3) == lab.deliver(3, 0) == []
     assert lab.has_carrier(3, 0)
     assert len(lab.deliver(0, 3, plane=1)) == 1
@@ -150,7 +150,7 @@ def test_a_black_hole_drops_both_ways_and_looks_healthy(lab, target):
 
 @pytest.mark.parametrize("target", ["plane0/t1-0", "plane0/t0-1:t1-0", "gpu0/port0"])
 def test_a_lossy_part_has_one_chance_at_a_packet(lab, target):
-    faults.inflict(Lab.find(lab.name), faults.make_table(target, "loss", {"probability": 0.3}))
+    faults.inject(Lab.find(lab.name), faults.make_table(target, "loss", {"probability": 0.3}))
     assert 600 < len(lab.deliver(0, 3, 1000)) < 800
 
 
@@ -171,7 +171,7 @@ def test_a_reboot_brings_the_links_back_before_the_tables(lab):
     wait_until(lambda: lab.has_carrier(3, 0))
     assert lab.deliver(0, 3) == []
     wait_until(lambda: lab.deliver(0, 3))
-    wait_until(lambda: not timer.is_running(lab.home))
+    wait_until(lambda: not timer.is_running(lab.handle))
     assert faults.current(Lab.find(lab.name)) == []
 
 
@@ -183,7 +183,7 @@ def test_a_link_flaps_until_it_is_healed(lab, keys):
         wait_until(lambda wanted=wanted: lab.has_carrier(3, 1) == wanted)
     assert len(lab.deliver(0, 3, route=1)) == 1
     lab.do("heal plane*")
-    assert not timer.is_running(lab.home)
+    assert not timer.is_running(lab.handle)
     for _ in range(5):
         time.sleep(0.03)
         assert lab.has_carrier(3, 1)

@@ -32,21 +32,21 @@ class Stage:
         self._seeds = count()
 
     def end(self, gpu):
-        with namespaces.entered(self.lab.home.namespace(f"gpu{gpu}")):
-            return self._devices.end(SIZE, host_file=self.lab.home.host_file(f"gpu{gpu}"))
+        with namespaces.entered(self.lab.handle.namespace(f"gpu{gpu}")):
+            return self._devices.end(SIZE, host_file=self.lab.handle.host_file(f"gpu{gpu}"))
 
     def start(self, gpu, *arguments):
         return self._processes.start(*arguments, prefix=self.lab.on(f"gpu{gpu}"))
 
     def fault(self, target, kind, **keys):
-        faults.inflict(self._running, faults.make_table(target, kind, keys))
+        faults.inject(self._running, faults.make_table(target, kind, keys))
 
     def heal(self):
         faults.heal(self._running, "plane*")
 
     def counted(self, counter, node=None):
-        ports = [port for port in self._running.wiring.ports.values() if node in (None, port.node)]
-        return sum(getattr(tally, counter) for tally in dataplane.tallies(self.lab.home, ports).values())
+        ports = [port for port in self._running.network.ports.values() if node in (None, port.node)]
+        return sum(getattr(counters, counter) for counters in dataplane.read_counters(self.lab.handle, ports).values())
 
     def write(self, *pairs, meanwhile=lambda: None):
         """Fills each far end's memory, all at once, and checks it."""

@@ -7,8 +7,8 @@ import tomli_w
 
 from softmrc import Scenario, simulate
 from softmrc.errors import InputError
-from softmrc.mapper.simulated import SimulatedProber, usual_stretch
-from softmrc.mapper.survey import survey
+from softmrc.mapper.scan import scan
+from softmrc.mapper.simulated import SimulatedProber, default_window
 from softmrc.studies.compare.rivals import contenders
 
 from support.runs import EXAMPLES, fault, flow, mrc, mrc_json, permutation, run, scenario
@@ -18,8 +18,8 @@ THREE_TIERS = {"tiers": 3, "t0_down": 4, "t1_down": 4, "planes": 2}
 
 def found(faults, **options):
     given = scenario([], faults, **options)
-    prober = SimulatedProber(given, *usual_stretch(given.faults))
-    return {str(each.target): each.loss for each in survey(given.fabric.topology(), prober).suspects}
+    prober = SimulatedProber(given, *default_window(given.faults))
+    return {str(each.target): each.loss for each in scan(given.fabric.topology(), prober).suspects}
 
 
 def lossy(target, probability):

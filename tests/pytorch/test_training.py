@@ -167,7 +167,7 @@ def test_the_example_trains_while_its_plane_dies():
 def in_the_lab(rank, name):
     """On its host as after `mrc lab exec`, but without the cost of a new interpreter."""
     lab, host = Lab.find(name), f"gpu{rank.number}"
-    os.environ["SOFTMRC_HOST"] = str(lab.home.host_file(host))
+    os.environ["SOFTMRC_HOST"] = str(lab.handle.host_file(host))
 
     def break_things(step):
         if (rank.number, step) == (0, 2):
@@ -176,9 +176,9 @@ def in_the_lab(rank, name):
                 ("plane5/t1-0", "reboot", {"down_for": "100ms", "duration": "300ms"}),
                 ("plane2/t0-0:t1-1", "flap", {"down_for": "50ms", "period": "100ms"}),
             ):
-                faults.inflict(lab, faults.make_table(target, kind, keys))
+                faults.inject(lab, faults.make_table(target, kind, keys))
 
-    with namespaces.entered(lab.home.namespace(host)), rank.joined(init_method="tcp://10.47.0.1:29500"):
+    with namespaces.entered(lab.handle.namespace(host)), rank.joined(init_method="tcp://10.47.0.1:29500"):
         assert device().carrier == "raw"
         expected = ddp_parameters(rank, steps=12)
         return torch.equal(ddp_parameters(rank, steps=12, each_step=break_things), expected)

@@ -12,7 +12,7 @@ import pytest
 
 from softmrc.fabric.hosts import load_host
 from softmrc.lab import build, namespaces
-from softmrc.lab.home import Home
+from softmrc.lab.handle import LabHandle
 from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet
 from softmrc.wire.frame import Ethernet, Frame, decode_ethernet
@@ -27,7 +27,7 @@ needs_lab = pytest.mark.skipif(bool(build.missing()), reason=f"needs {', and '.j
 class LabUnderTest:
     def __init__(self):
         self.name = f"test-{secrets.token_hex(4)}"
-        self.home = Home(self.name)
+        self.handle = LabHandle(self.name)
 
     def mrc(self, *arguments, **environment):
         return mrc(*arguments, SOFTMRC_LAB=self.name, **environment)
@@ -52,17 +52,17 @@ class LabUnderTest:
         return [*MRC, "lab", "exec", "--lab", self.name, host, "--"]
 
     def namespaces(self):
-        return [name for name in namespaces.names() if name.startswith(self.home.namespace(""))]
+        return [name for name in namespaces.names() if name.startswith(self.handle.namespace(""))]
 
     def ip(self, node, words):
-        command = ["ip", "-n", self.home.namespace(node), *words.split()]
+        command = ["ip", "-n", self.handle.namespace(node), *words.split()]
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
     def has_carrier(self, gpu, plane):
-        return "LOWER_UP" in namespaces.interfaces(self.home.namespace(f"gpu{gpu}"))[f"plane{plane}"]["flags"]
+        return "LOWER_UP" in namespaces.interfaces(self.handle.namespace(f"gpu{gpu}"))[f"plane{plane}"]["flags"]
 
     def frame(self, source, destination, plane=0, route=0, size=0, dscp=codes.DSCP_TRIMMABLE):
-        near, far = (_host(self.home.host_file(f"gpu{gpu}")) for gpu in (source, destination))
+        near, far = (_host(self.handle.host_file(f"gpu{gpu}")) for gpu in (source, destination))
         own, peer = near.ports[plane], far.ports[plane]
         packet = Packet()
         packet.opcode, packet.dscp, packet.dqp = codes.WRITE_ONLY, dscp, 77
@@ -73,7 +73,7 @@ class LabUnderTest:
         return Frame(packet, Ipv6Header(own.address, peer.address), ethernet, outer).stamped().encode()
 
     def port(self, gpu, plane=0):
-        with namespaces.entered(self.home.namespace(f"gpu{gpu}")):
+        with namespaces.entered(self.handle.namespace(f"gpu{gpu}")):
             opened = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
         for force_buffer in (32, 33):
             opened.setsockopt(socket.SOL_SOCKET, force_buffer, 16 << 20)

@@ -6,7 +6,7 @@ import pytest
 
 from softmrc import Scenario
 from softmrc.engines.packet.run import run_in_full
-from softmrc.fabric.htsim import read_topology
+from softmrc.fabric.readers.htsim import read_topology
 
 from support.runs import fault
 

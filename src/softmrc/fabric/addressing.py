@@ -12,7 +12,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from softmrc.errors import InputError
-from softmrc.fabric.topology import GPU, Device, Link, Topology
+from softmrc.fabric.topology import GPU, Element, Link, Topology
 
 DEFAULT_BLOCK = IPv6Network("fcbb:bb00::/32")
 LINK_NETWORK = IPv6Network("fd00::/32")
@@ -27,21 +27,21 @@ FIRST_DOWNLINK = 0xE000
 _ALIGNMENT = 0x400
 
 
-class Entry(NamedTuple):
+class StaticRoute(NamedTuple):
     """Packets whose first uSID is `usid` leave by `port`, which leads to `neighbour`."""
 
     usid: int
     port: int
-    neighbour: Device
+    neighbour: Element
 
 
 class SwitchTable(NamedTuple):
     """`sid` is the uSID that the switch consumes. `entries` are in the order of its ports."""
 
     plane: int
-    switch: Device
+    switch: Element
     sid: int
-    entries: list[Entry]
+    entries: list[StaticRoute]
 
 
 class Addressing:
@@ -67,45 +67,45 @@ class Addressing:
                 f"{FIRST_DOWNLINK - 1:,}; use fewer planes or tiers, or a lower t0_up or t1_up"
             )
 
-    def usid(self, plane: int, device: Device) -> int:
+    def usid(self, plane: int, element: Element) -> int:
         """A switch's is unique in the fabric. A NIC's is that of its downlink, and is unique on its T0."""
-        if device.tier == GPU:
-            return FIRST_DOWNLINK + device.number % self.topology.t0_down
-        return plane * self._plane_stride + self._firsts[device.tier] + device.number
+        if element.tier == GPU:
+            return FIRST_DOWNLINK + element.number % self.topology.t0_down
+        return plane * self._plane_stride + self._firsts[element.tier] + element.number
 
-    def route(self, plane: int, walk: Sequence[Device]) -> tuple[int, ...]:
+    def route(self, plane: int, walk: Sequence[Element]) -> tuple[int, ...]:
         """The uSIDs of a walk that starts at the sending NIC. It may end there too."""
-        return tuple(self.usid(plane, device) for device in walk[1:])
+        return tuple(self.usid(plane, element) for element in walk[1:])
 
     def sid(self, usid: int) -> IPv6Address:
         """The address that holds only this uSID. Tables match its first `SID_PREFIX` bits."""
         return self.block.network_address + (usid << 128 - SID_PREFIX)
 
-    def address(self, plane: int, device: Device, neighbour: Device) -> IPv6Address:
-        """That of `device`, on its link to `neighbour`. The two ends share a /127."""
-        lower, upper = sorted((device, neighbour))
+    def address(self, plane: int, element: Element, neighbour: Element) -> IPv6Address:
+        """That of `element`, on its link to `neighbour`. The two ends share a /127."""
+        lower, upper = sorted((element, neighbour))
         uplink = self.topology.above(lower).index(upper.number)
         link = plane << 80 | (lower.tier + 1) << 64 | lower.number << 32 | uplink << 16
         # Not 0 and 1: an address that ends in 64 zeros is the routers' anycast (RFC 6164 §6).
-        return LINK_NETWORK.network_address + (link | (3 if device == lower else 2))
+        return LINK_NETWORK.network_address + (link | (3 if element == lower else 2))
 
     def nic_address(self, plane: int, gpu: int) -> IPv6Address:
-        return self.address(plane, Device(GPU, gpu), Device(0, gpu // self.topology.t0_down))
+        return self.address(plane, Element(GPU, gpu), Element(0, gpu // self.topology.t0_down))
 
     def gateway(self, plane: int, gpu: int) -> IPv6Address:
         """The T0's address on the link to a NIC."""
-        return self.address(plane, Device(0, gpu // self.topology.t0_down), Device(GPU, gpu))
+        return self.address(plane, Element(0, gpu // self.topology.t0_down), Element(GPU, gpu))
 
-    def table(self, plane: int, switch: Device) -> SwitchTable:
+    def table(self, plane: int, switch: Element) -> SwitchTable:
         ports = enumerate(neighbours(self.topology, switch))
-        entries = [Entry(self.usid(plane, neighbour), port, neighbour) for port, neighbour in ports]
+        entries = [StaticRoute(self.usid(plane, neighbour), port, neighbour) for port, neighbour in ports]
         return SwitchTable(plane, switch, self.usid(plane, switch), entries)
 
     def tables(self) -> Iterator[SwitchTable]:
         for plane in range(self.topology.planes):
             for tier in range(self.topology.tiers):
                 for number in range(self.topology.count(tier)):
-                    yield self.table(plane, Device(tier, number))
+                    yield self.table(plane, Element(tier, number))
 
 
 def parse_block(text: str) -> IPv6Network:
@@ -127,10 +127,10 @@ def address_text(address: int) -> str:
     return socket.inet_ntop(socket.AF_INET6, address.to_bytes(16, "big"))
 
 
-def neighbours(topology: Topology, switch: Device) -> list[Device]:
+def neighbours(topology: Topology, switch: Element) -> list[Element]:
     """In the order of a switch's ports: its downlinks, and then its uplinks."""
-    below = [Device(switch.tier - 1, number) for number in topology.below(switch)]
-    return below + [Device(switch.tier + 1, number) for number in topology.above(switch)]
+    below = [Element(switch.tier - 1, number) for number in topology.below(switch)]
+    return below + [Element(switch.tier + 1, number) for number in topology.above(switch)]
 
 
 def uplinks(topology: Topology, source: int, destination: int, route: int) -> tuple[int, ...]:
@@ -142,15 +142,15 @@ def uplinks(topology: Topology, source: int, destination: int, route: int) -> tu
     return (first, (share + source + destination) % topology.t1_up) if top == 2 else (first,)[:top]
 
 
-def walk(topology: Topology, source: int, destination: int, route: int) -> list[Device]:
+def walk(topology: Topology, source: int, destination: int, route: int) -> list[Element]:
     """The devices on a route between two GPUs, with both NICs. It is the same in every plane."""
-    up, down = [Device(GPU, source)], [Device(GPU, destination)]
+    up, down = [Element(GPU, source)], [Element(GPU, destination)]
     for uplink in (0, *uplinks(topology, source, destination, route)):
         for side in (up, down):
-            side.append(Device(side[-1].tier + 1, topology.above(side[-1])[uplink]))
+            side.append(Element(side[-1].tier + 1, topology.above(side[-1])[uplink]))
     return up + down[-2::-1]
 
 
-def links(plane: int, devices: Sequence[Device]) -> list[Link]:
+def links(plane: int, elements: Sequence[Element]) -> list[Link]:
     """Those that a walk crosses."""
-    return [Link(plane, sender, receiver) for sender, receiver in pairwise(devices)]
+    return [Link(plane, sender, receiver) for sender, receiver in pairwise(elements)]

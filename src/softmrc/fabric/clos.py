@@ -5,7 +5,7 @@ from fractions import Fraction
 from math import prod
 from typing import NamedTuple, Self
 
-from softmrc.fabric.topology import GPU, Device, Topology
+from softmrc.fabric.topology import GPU, Element, Topology
 
 
 class Batch(NamedTuple):
@@ -75,13 +75,13 @@ class Clos:
         both = (Batch(full * width, self.downs[tier], up), Batch(width, rest, up))
         return [batch for batch in both if batch.switches and batch.down]
 
-    def downlinks(self, switch: Device) -> int:
+    def downlinks(self, switch: Element) -> int:
         first = switch.number // self.width(switch.tier) * self.downs[switch.tier]
         return min(self.downs[switch.tier], self.groups(switch.tier - 1) - first)
 
-    def above(self, device: Device) -> tuple[range, int]:
+    def above(self, element: Element) -> tuple[range, int]:
         """The switches that a device's uplinks lead to, and which of their downlinks it is."""
-        width, wider = self.width(device.tier), self.width(device.tier + 1)
-        group, member = divmod(device.number, width)
-        upper_group, downlink = divmod(group, self.downs[device.tier + 1])
+        width, wider = self.width(element.tier), self.width(element.tier + 1)
+        group, member = divmod(element.number, width)
+        upper_group, downlink = divmod(group, self.downs[element.tier + 1])
         return range(upper_group * wider + member, (upper_group + 1) * wider, width), downlink

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from softmrc.errors import InputError, NewerFormatError
 from softmrc.fabric.targets import Target
-from softmrc.fabric.topology import Device, Link, Topology
+from softmrc.fabric.topology import Element, Link, Topology
 from softmrc.files import lines, statements, write_text
 
 FORMAT = 1
@@ -22,18 +22,18 @@ class Denylist:
 
     def __init__(self, targets: Iterable[Target] = ()) -> None:
         self.targets = tuple(dict.fromkeys(targets))
-        # A large fabric's list has thousands of entries, so each is filed under a device that it names.
-        self._by_device: dict[Device, list[Target]] = defaultdict(list)
+        # A large fabric's list has thousands of entries, so each is filed under an element that it names.
+        self._by_element: dict[Element, list[Target]] = defaultdict(list)
         self._broad: list[Target] = []
         for target in self.targets:
-            named = next((Device(tier, number) for tier, number in target.ends if number is not None), None)
-            (self._broad if named is None else self._by_device[named]).append(target)
+            named = next((Element(tier, number) for tier, number in target.ends if number is not None), None)
+            (self._broad if named is None else self._by_element[named]).append(target)
 
     def __bool__(self) -> bool:
         return bool(self.targets)
 
     def denies(self, link: Link) -> bool:
-        near = (self._broad, self._by_device.get(link.sender, ()), self._by_device.get(link.receiver, ()))
+        near = (self._broad, self._by_element.get(link.sender, ()), self._by_element.get(link.receiver, ()))
         return any(target.touches(link) for targets in near for target in targets)
 
 

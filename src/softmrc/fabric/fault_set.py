@@ -7,7 +7,7 @@ from math import log
 from softmrc.fabric.fault_table import FaultTable
 from softmrc.fabric.faults import Fault, LinkFaults
 from softmrc.fabric.targets import Target, TargetIndex
-from softmrc.fabric.topology import GPU, Device, Link, Topology
+from softmrc.fabric.topology import GPU, Element, Link, Topology
 from softmrc.protocol.randomness import RandomStream, derive_key, mix
 from softmrc.units import SECOND
 
@@ -102,9 +102,9 @@ class MatchingLinks:
         self._planes = target.planes(topology)
         self._tiers = [tier for tier in range(GPU, topology.tiers - 1) if target.reaches(tier)]
         self._lowers = [self._lower_ends(tier) for tier in self._tiers]
-        # Every device of a tier has as many uplinks, so its first speaks for all.
+        # Every element of a tier has as many uplinks, so its first speaks for all.
         self._counts = [
-            len(lowers) * len(self._upper_ends(Device(tier, lowers[0])))
+            len(lowers) * len(self._upper_ends(Element(tier, lowers[0])))
             for tier, lowers in zip(self._tiers, self._lowers, strict=True)
         ]
 
@@ -115,8 +115,10 @@ class MatchingLinks:
         index, plane = divmod(index, len(self._planes))
         for tier, lowers, count in zip(self._tiers, self._lowers, self._counts, strict=True):
             if index < count:
-                lower = Device(tier, lowers[index % len(lowers)])
-                return Link(self._planes[plane], lower, Device(tier + 1, self._upper_ends(lower)[index // len(lowers)]))
+                lower = Element(tier, lowers[index % len(lowers)])
+                return Link(
+                    self._planes[plane], lower, Element(tier + 1, self._upper_ends(lower)[index // len(lowers)])
+                )
             index -= count
         raise IndexError(index)
 
@@ -134,8 +136,8 @@ class MatchingLinks:
 
     def _lower_ends(self, tier: int) -> range:
         upper = next((end.number for end in self._target.ends if end.tier == tier + 1), None)
-        lowers = range(self._topology.count(tier)) if upper is None else self._topology.below(Device(tier + 1, upper))
+        lowers = range(self._topology.count(tier)) if upper is None else self._topology.below(Element(tier + 1, upper))
         return self._target.narrow(tier, lowers)
 
-    def _upper_ends(self, lower: Device) -> range:
+    def _upper_ends(self, lower: Element) -> range:
         return self._target.narrow(lower.tier + 1, self._topology.above(lower))

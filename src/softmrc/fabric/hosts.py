@@ -14,7 +14,7 @@ from softmrc.errors import InputError
 from softmrc.fabric import addressing
 from softmrc.fabric.addressing import Addressing, address_text
 from softmrc.fabric.table import Fabric
-from softmrc.fabric.topology import GPU, Device, Link, Topology
+from softmrc.fabric.topology import GPU, Element, Link, Topology
 from softmrc.schema import KeyProblem, Table, Time, explain
 from softmrc.units import SECOND
 
@@ -50,7 +50,7 @@ Block = Annotated[IPv6Network, PlainValidator(lambda value: addressing.parse_blo
 Usid = Annotated[int, Field(ge=1, le=_LAST_USID)]
 
 
-class Template(Table):
+class RouteTemplate(Table):
     """A port's half of every route from it or to it. An EV's uplinks are added to `first_t1` and `first_t2`."""
 
     t0: Usid
@@ -68,7 +68,7 @@ class HostPort(Table):
     address: Address
     gateway: Address | None = None
     gateway_mac: Annotated[str, AfterValidator(_check_mac)] | None = None
-    template: Template
+    template: RouteTemplate
 
 
 class Host(Table):
@@ -81,7 +81,7 @@ class Host(Table):
 
     @property
     def name(self) -> str:
-        return str(Device(GPU, self.gpu))
+        return str(Element(GPU, self.gpu))
 
     @property
     def link_rate(self) -> int:
@@ -167,7 +167,7 @@ def build_host(
 ) -> Host:
     """`interface` and `gateway_mac` are asked about each plane."""
     topology = scheme.topology
-    nic, t0 = Device(GPU, gpu), Device(0, gpu // topology.t0_down)
+    nic, t0 = Element(GPU, gpu), Element(0, gpu // topology.t0_down)
     ports = [
         HostPort(
             gpu=gpu,
@@ -176,10 +176,10 @@ def build_host(
             address=scheme.nic_address(plane, gpu),
             gateway=scheme.gateway(plane, gpu),
             gateway_mac=gateway_mac(plane),
-            template=Template(
+            template=RouteTemplate(
                 t0=scheme.usid(plane, t0),
-                first_t1=scheme.usid(plane, Device(1, topology.above(t0)[0])),
-                first_t2=scheme.usid(plane, Device(2, 0)) if topology.tiers == 3 else None,
+                first_t1=scheme.usid(plane, Element(1, topology.above(t0)[0])),
+                first_t2=scheme.usid(plane, Element(2, 0)) if topology.tiers == 3 else None,
                 downlink=scheme.usid(plane, nic),
             ),
         )

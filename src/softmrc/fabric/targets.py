@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
-from softmrc.fabric.topology import GPU, Device, Link, Topology
+from softmrc.fabric.topology import GPU, Element, Link, Topology
 
 _NUMBER = r"(\d{1,9}|\*)"
 _SWITCH = rf"t(\d)-{_NUMBER}"
@@ -21,7 +21,7 @@ class End(NamedTuple):
     tier: int
     number: int | None
 
-    def matches(self, other: Device) -> bool:
+    def matches(self, other: Element) -> bool:
         return self.tier == other.tier and self.number in (None, other.number)
 
 
@@ -62,7 +62,7 @@ class Target:
                 raise ValueError(f"the fabric has only the tiers t0 {'and t1' if topology.tiers == 2 else 'to t2'}")
             _check_number(number, topology.count(tier), "GPUs" if tier == GPU else f"T{tier}s of a plane")
         if len(self.ends) == 2 and (lower := self.ends[0]).number is not None:
-            above = topology.above(Device(lower.tier, lower.number))
+            above = topology.above(Element(lower.tier, lower.number))
             if self.ends[1].number not in (None, *above):
                 listed = f"{above[0]} to {above[-1]}" + (f", in steps of {above.step}" if above.step > 1 else "")
                 raise ValueError(f"t{lower.tier}-{lower.number} has links to the T{lower.tier + 1}s from {listed}")
@@ -74,7 +74,7 @@ class Target:
         return all(end.matches(link.sender) or end.matches(link.receiver) for end in self.ends)
 
     def narrow(self, tier: int, numbers: range) -> range:
-        """Those of a tier's devices that the target leaves open."""
+        """Those of a tier's elements that the target leaves open."""
         wanted = next((end.number for end in self.ends if end.tier == tier), None)
         return _narrowed(numbers, wanted)
 
@@ -85,7 +85,7 @@ class Target:
         """Whether it may touch links that lead up from this tier."""
         return all(end.tier in (lower_tier, lower_tier + 1) for end in self.ends)
 
-    def owns(self, sender: Device) -> bool:
+    def owns(self, sender: Element) -> bool:
         """Of a link that is the target or is attached to it: a switch owns only the direction in which it sends."""
         return len(self.ends) == 2 or (sender.tier != GPU and all(end.matches(sender) for end in self.ends))
 

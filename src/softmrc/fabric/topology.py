@@ -8,7 +8,7 @@ from softmrc.units import SECOND
 GPU = -1  # as a tier
 
 
-class Device(NamedTuple):
+class Element(NamedTuple):
     """A NIC or a switch, numbered within its plane and tier."""
 
     tier: int
@@ -22,8 +22,8 @@ class Link(NamedTuple):
     """One direction of one."""
 
     plane: int
-    sender: Device
-    receiver: Device
+    sender: Element
+    receiver: Element
 
     def __str__(self) -> str:
         """As a fault would name it."""
@@ -89,16 +89,16 @@ class Topology:
         inside = 0 if receiver_tier == GPU else self.switch_latencies[receiver_tier]
         return self.latencies[max(sender_tier, receiver_tier)] + inside
 
-    def above(self, device: Device) -> range:
+    def above(self, element: Element) -> range:
         """The numbers of the switches that a device's uplinks lead to, in the order of its ports."""
-        if device.tier == GPU:
-            return range(device.number // self.t0_down, device.number // self.t0_down + 1)
-        if device.tier == 0:
-            first = device.number // self.t1_down * self.t0_up
+        if element.tier == GPU:
+            return range(element.number // self.t0_down, element.number // self.t0_down + 1)
+        if element.tier == 0:
+            first = element.number // self.t1_down * self.t0_up
             return range(first, first + self.t0_up)
-        return range(device.number % self.t0_up, self.count(2), self.t0_up) if device.tier == 1 else range(0)
+        return range(element.number % self.t0_up, self.count(2), self.t0_up) if element.tier == 1 else range(0)
 
-    def below(self, switch: Device) -> range:
+    def below(self, switch: Element) -> range:
         """Likewise for its downlinks."""
         if switch.tier == 2:
             return range(switch.number % self.t0_up, self.count(1), self.t0_up)

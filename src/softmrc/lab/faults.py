@@ -13,7 +13,7 @@ from softmrc.fabric.targets import Target
 from softmrc.files import reason
 from softmrc.lab import timer
 from softmrc.lab.running import Lab
-from softmrc.lab.timetable import SetFault, Timetable
+from softmrc.lab.scheduler import FaultScheduler, ScheduledFault
 from softmrc.schema import explain
 from softmrc.units import MILLISECOND, format_time
 
@@ -39,19 +39,19 @@ def make_table(target: str, kind: str, keys: dict[str, Any]) -> FaultTable:
     return table
 
 
-def current(lab: Lab) -> list[SetFault]:
+def current(lab: Lab) -> list[ScheduledFault]:
     """Those that are not over."""
     return [fault for fault in _recorded(lab) if not fault.is_over(time.monotonic())]
 
 
-def inflict(lab: Lab, table: FaultTable) -> None:
+def inject(lab: Lab, table: FaultTable) -> None:
     """It takes the place of a fault of the same kind on the same target."""
     target = _checked(lab, table.target)
     table = table.model_copy(update={"target": str(target)})
 
-    def change(faults: list[SetFault]) -> list[SetFault]:
+    def change(faults: list[ScheduledFault]) -> list[ScheduledFault]:
         others = [fault for fault in faults if (fault.target, fault.table.kind) != (target, table.kind)]
-        return [*others, SetFault(table, time.monotonic(), secrets.randbits(63))]
+        return [*others, ScheduledFault(table, time.monotonic(), secrets.randbits(63))]
 
     _change(lab, change)
 
@@ -61,8 +61,8 @@ def heal(lab: Lab, name: str) -> list[FaultTable]:
     target = _checked(lab, name)
     healed: list[FaultTable] = []
 
-    def change(faults: list[SetFault]) -> list[SetFault]:
-        shares = [[target.touches(link) for link in lab.wiring.links_of(fault.target)] for fault in faults]
+    def change(faults: list[ScheduledFault]) -> list[ScheduledFault]:
+        shares = [[target.touches(link) for link in lab.network.links_of(fault.target)] for fault in faults]
         healed.extend(fault.table for fault, share in zip(faults, shares, strict=True) if all(share))
         wider = [fault.table.target for fault, share in zip(faults, shares, strict=True) if any(share)]
         if wider and not healed:
@@ -73,27 +73,27 @@ def heal(lab: Lab, name: str) -> list[FaultTable]:
     return healed
 
 
-def _change(lab: Lab, change: Callable[[list[SetFault]], list[SetFault]]) -> None:
-    with timer.stopped(lab.home), lab.home.locked():
+def _change(lab: Lab, change: Callable[[list[ScheduledFault]], list[ScheduledFault]]) -> None:
+    with timer.stopped(lab.handle), lab.handle.locked():
         before = _recorded(lab)
         faults = [fault for fault in before if not fault.is_over(time.monotonic())]
         try:
             faults = change(faults)
         finally:  # a refused change has stopped the timer too
-            _carry_out(lab, faults, [fault for fault in before if fault not in faults])
+            _apply(lab, faults, [fault for fault in before if fault not in faults])
 
 
-def _carry_out(lab: Lab, faults: list[SetFault], ended: list[SetFault]) -> None:
-    timetable = Timetable(lab, faults, ended)
+def _apply(lab: Lab, faults: list[ScheduledFault], ended: list[ScheduledFault]) -> None:
+    scheduler = FaultScheduler(lab, faults, ended)
     # Should this process die halfway, the record still names every link that may need mending.
     _record(lab, [*ended, *faults])
     try:
-        due = timetable.step()
+        due = scheduler.step()
     except OSError as error:
-        raise RunError(f"cannot change a link: {reason(error)}; see {lab.home.command('status')}") from None
+        raise RunError(f"cannot change a link: {reason(error)}; see {lab.handle.command('status')}") from None
     _record(lab, faults)
     if due is not None:
-        timer.start(lab.home, timetable.step)
+        timer.start(lab.handle, scheduler.step)
 
 
 def _checked(lab: Lab, name: str) -> Target:
@@ -102,20 +102,22 @@ def _checked(lab: Lab, name: str) -> Target:
     except ValueError as error:
         raise InputError(str(error)) from None
     try:
-        target.check(lab.wiring.topology)
+        target.check(lab.network.topology)
     except ValueError as error:
         raise InputError(f"'{name}' matches nothing; {error}") from None
     return target
 
 
-def _recorded(lab: Lab) -> list[SetFault]:
-    entries = lab.home.running()["faults"]
-    return [SetFault(FaultTable.model_validate(entry["table"]), entry["since"], entry["seed"]) for entry in entries]
+def _recorded(lab: Lab) -> list[ScheduledFault]:
+    entries = lab.handle.running()["faults"]
+    return [
+        ScheduledFault(FaultTable.model_validate(entry["table"]), entry["since"], entry["seed"]) for entry in entries
+    ]
 
 
-def _record(lab: Lab, faults: list[SetFault]) -> None:
+def _record(lab: Lab, faults: list[ScheduledFault]) -> None:
     entries = [
         {"table": fault.table.model_dump(exclude_defaults=True), "since": fault.since, "seed": fault.seed}
         for fault in faults
     ]
-    lab.home.write(lab.home.running() | {"faults": entries})
+    lab.handle.write(lab.handle.running() | {"faults": entries})

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from softmrc.errors import InputError
 from softmrc.fabric.table import Fabric
 from softmrc.fabric.topology import GPU, Link, Topology
-from softmrc.lab.wiring import MTU, Port
+from softmrc.lab.network import MTU, VethPort
 from softmrc.units import NANOSECOND, SECOND, format_size
 
 FRAMING = 24  # the FCS, preamble and gap that a wire would add
@@ -20,7 +20,7 @@ _SWITCH_SLACK = 3 * _FULL_FRAME
 _LEAST_RATE = 10_000
 
 
-class Depths(NamedTuple):
+class QueueDepths(NamedTuple):
     """In the nanoseconds that they take to drain, so that they follow a port's rate."""
 
     queue: int
@@ -40,10 +40,10 @@ def sized(fabric: Fabric) -> Fabric:
     return fabric.model_copy(update={"queue": queue, "ecn_min": ecn_min, "ecn_max": ecn_max})
 
 
-def depths(fabric: Fabric) -> Depths:
+def depths(fabric: Fabric) -> QueueDepths:
     """Of a fabric that has been `sized`."""
     sizes = (fabric.queue, fabric.ecn_min, fabric.ecn_max)
-    return Depths(*(min((size or 0) * 8 * 10**9 // fabric.link_rate, 2**46) for size in sizes))
+    return QueueDepths(*(min((size or 0) * 8 * 10**9 // fabric.link_rate, 2**46) for size in sizes))
 
 
 def round_trip(fabric: Fabric) -> int:
@@ -55,12 +55,12 @@ def rate(topology: Topology, link: Link, factor: float) -> int:
     return max(round(topology.rate(link.sender.tier, link.receiver.tier) * factor), _LEAST_RATE)
 
 
-def creation(port: Port, bits_per_second: int) -> list[str]:
+def creation(port: VethPort, bits_per_second: int) -> list[str]:
     root = f"qdisc add dev {port.interface} root handle 1: htb default {DATA_CLASS & 0xFFFF:x}"
     return [root, *shaping(port, bits_per_second)]
 
 
-def shaping(port: Port, bits_per_second: int) -> list[str]:
+def shaping(port: VethPort, bits_per_second: int) -> list[str]:
     """As in the simulator, control packets go first, but leave waiting data half of the link.
 
     Each bucket that runs dry costs a timer interrupt per packet, which is dearer than forwarding it. So data has no

@@ -5,21 +5,21 @@ from typing import Self
 
 from softmrc.fabric.table import Fabric
 from softmrc.lab import bpf, system
-from softmrc.lab.home import Home
-from softmrc.lab.wiring import Wiring
+from softmrc.lab.handle import LabHandle
+from softmrc.lab.network import LabNetwork
 
 
 @dataclass(frozen=True)
 class Lab:
     """`identity` tells it from a later lab of the same name."""
 
-    home: Home
-    wiring: Wiring
+    handle: LabHandle
+    network: LabNetwork
     identity: str
 
     @classmethod
     def find(cls, name: str) -> Self:
-        home = Home(name)
+        handle = LabHandle(name)
         system.require(system.missing("ip", "tc") or bpf.missing())
-        record = home.running()
-        return cls(home, Wiring(Fabric.model_validate(record["fabric"])), record["identity"])
+        record = handle.running()
+        return cls(handle, LabNetwork(Fabric.model_validate(record["fabric"])), record["identity"])

@@ -10,10 +10,10 @@ from softmrc.fabric.addressing import SID_PREFIX
 from softmrc.fabric.fault_table import FaultTable
 from softmrc.fabric.topology import GPU
 from softmrc.lab import dataplane, faults, namespaces, system, timer
-from softmrc.lab.dataplane import OWN_SID, Tally
+from softmrc.lab.dataplane import OWN_SID, PortCounters
+from softmrc.lab.network import MANAGEMENT, VethPort
 from softmrc.lab.running import Lab
-from softmrc.lab.timetable import Timetable
-from softmrc.lab.wiring import MANAGEMENT, Port
+from softmrc.lab.scheduler import FaultScheduler
 
 FORMAT = 1
 
@@ -28,9 +28,9 @@ class Problem:
 
 @dataclass(frozen=True)
 class PortState:
-    port: Port
+    port: VethPort
     is_up: bool
-    tally: Tally
+    counters: PortCounters
 
     @property
     def owner(self) -> str:
@@ -38,23 +38,23 @@ class PortState:
 
 
 @dataclass(frozen=True)
-class Status:
+class LabStatus:
     lab: Lab
     faults: list[FaultTable]
     ports: list[PortState]
     problems: list[Problem]
 
-    def totals(self, ports: list[PortState] | None = None) -> Tally:
-        return Tally(*map(sum, zip(*(state.tally for state in ports or self.ports), strict=True)))
+    def totals(self, ports: list[PortState] | None = None) -> PortCounters:
+        return PortCounters(*map(sum, zip(*(state.counters for state in ports or self.ports), strict=True)))
 
     def to_document(self) -> dict[str, Any]:
         ports = [
-            {"link": str(state.port.link), "from": state.owner, "up": state.is_up, **state.tally._asdict()}
+            {"link": str(state.port.link), "from": state.owner, "up": state.is_up, **state.counters._asdict()}
             for state in self.ports
         ]
         return {
             "format": FORMAT,
-            "name": self.lab.home.name,
+            "name": self.lab.handle.name,
             "as_planned": not self.problems,
             "problems": [vars(problem) for problem in self.problems],
             "faults": [table.model_dump(exclude_defaults=True) for table in self.faults],
@@ -63,41 +63,41 @@ class Status:
         }
 
 
-def inspect(lab: Lab) -> Status:
-    home, wiring = lab.home, lab.wiring
-    with home.locked():
+def inspect(lab: Lab) -> LabStatus:
+    handle, network = lab.handle, lab.network
+    with handle.locked():
         set_faults = faults.current(lab)
-        timetable = Timetable(lab, set_faults)
+        scheduler = FaultScheduler(lab, set_faults)
         problems = []
-        if not timer.is_running(home) and timetable.next_change(time.monotonic()) is not None:
+        if not timer.is_running(handle) and scheduler.next_change(time.monotonic()) is not None:
             problems.append(Problem("timer", "it has died, so faults stand still; set or heal one to restart it"))
-        if not namespaces.is_live(home.namespace(MANAGEMENT)):
+        if not namespaces.is_live(handle.namespace(MANAGEMENT)):
             problems.append(Problem(MANAGEMENT, "its namespace is gone"))
-        working: set[Port] = set()
-        for node, ports in wiring.ports_of.items():
-            found = list(_check_ports(lab, node, timetable, working))
-            if node in wiring.switches:
+        working: set[VethPort] = set()
+        for node, ports in network.ports_of.items():
+            found = list(_check_ports(lab, node, scheduler, working))
+            if node in network.switches:
                 found += _check_table(lab, node)
             problems += (Problem(_owner(ports[0]), text) for text in found)
-        tallies = dataplane.tallies(home, wiring.ports.values())
-    states = [PortState(port, port in working, tally) for port, tally in tallies.items()]
-    return Status(lab, [fault.table for fault in set_faults], states, problems)
+        read_counters = dataplane.read_counters(handle, network.ports.values())
+    states = [PortState(port, port in working, counters) for port, counters in read_counters.items()]
+    return LabStatus(lab, [fault.table for fault in set_faults], states, problems)
 
 
-def _owner(port: Port) -> str:
+def _owner(port: VethPort) -> str:
     plane, sender, _ = port.link
     return str(sender) if sender.tier == GPU else f"plane{plane}/{sender}"
 
 
-def _check_ports(lab: Lab, node: str, timetable: Timetable, working: set[Port]) -> Iterator[str]:
+def _check_ports(lab: Lab, node: str, scheduler: FaultScheduler, working: set[VethPort]) -> Iterator[str]:
     """Adds those that have a carrier to `working`."""
-    namespace = lab.home.namespace(node)
+    namespace = lab.handle.namespace(node)
     if not namespaces.is_live(namespace):
         yield "its namespace is gone"
         return
     interfaces = namespaces.interfaces(namespace)
     present = []
-    for port in lab.wiring.ports_of[node]:
+    for port in lab.network.ports_of[node]:
         if port.interface not in interfaces:
             yield f"its port {port.interface} is gone"
             continue
@@ -105,9 +105,9 @@ def _check_ports(lab: Lab, node: str, timetable: Timetable, working: set[Port]) 
         flags = interfaces[port.interface]["flags"]
         if "LOWER_UP" in flags:
             working.add(port)
-        elif "UP" not in flags and not timetable.may_be_down(port.link):
+        elif "UP" not in flags and not scheduler.may_be_down(port.link):
             yield f"its port {port.interface} is down, and no fault says so"
-    is_switch = node in lab.wiring.switches
+    is_switch = node in lab.network.switches
     hook, program = ("ingress", dataplane.SWITCH_PROGRAM) if is_switch else ("egress", dataplane.NIC_PROGRAM)
     filters = system.batch("tc", namespace, (f"filter show dev {interface} {hook}" for interface in present))
     if (bare := len(present) - filters.count(f" name {program} ")) > 0:
@@ -116,12 +116,12 @@ def _check_ports(lab: Lab, node: str, timetable: Timetable, working: set[Port]) 
 
 def _check_table(lab: Lab, switch: str) -> Iterator[str]:
     try:
-        installed = dataplane.installed_table(lab.home, switch)
+        installed = dataplane.installed_table(lab.handle, switch)
     except OSError:
-        yield f"its table is not at {dataplane.table_path(lab.home, switch)}"
+        yield f"its table is not at {dataplane.table_path(lab.handle, switch)}"
         return
-    planned = dataplane.planned_table(lab.wiring, switch)
-    ports = {port.index: f"the route to {port.interface}" for port in lab.wiring.ports_of[switch]}
+    planned = dataplane.planned_table(lab.network, switch)
+    ports = {port.index: f"the route to {port.interface}" for port in lab.network.ports_of[switch]}
 
     def meaning(index: int) -> str:
         return "its SID" if index == OWN_SID else ports.get(index, f"a route to the unknown interface {index}")

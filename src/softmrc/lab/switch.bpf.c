@@ -70,7 +70,7 @@ struct port {
 };
 
 // What the programs keep
-struct tally {
+struct counters {
     u64 packets, bytes, marked, trimmed, dropped, lost, unroutable;
     u64 empty_at, control_empty_at;
     struct bpf_spin_lock lock;
@@ -79,7 +79,7 @@ struct tally {
 // Each switch has its own table, which gives a port's ifindex. No two ports of a lab have the same.
 MAP(table, HASH, struct prefix, u32, TABLE_SIZE);
 MAP(ports, ARRAY, u32, struct port, PORTS);
-MAP(tallies, ARRAY, u32, struct tally, PORTS);
+MAP(port_counters, ARRAY, u32, struct counters, PORTS);
 
 INLINE int read_ipv6(struct __sk_buff *skb, struct headers *headers) {
     return skb_load_bytes(skb, 0, headers, sizeof *headers) == 0 && headers->ethertype[0] == 0x86 &&
@@ -97,16 +97,16 @@ INLINE void set_traffic_class(struct headers *headers, u8 class) {
 
 INLINE int goes_first(u8 dscp) { return dscp == DSCP_CONTROL || dscp == DSCP_TRIMMED || dscp == DSCP_TRIMMED_LASTHOP; }
 
-INLINE int is_lost(const struct port *port, struct tally *tally) {
+INLINE int is_lost(const struct port *port, struct counters *counters) {
     if (port->loss == 0 || get_prandom_u32() >= port->loss)
         return 0;
-    COUNT(tally->lost, 1);
+    COUNT(counters->lost, 1);
     return 1;
 }
 
-INLINE void count_sent(struct tally *tally, u32 size) {
-    COUNT(tally->packets, 1);
-    COUNT(tally->bytes, size);
+INLINE void count_sent(struct counters *counters, u32 size) {
+    COUNT(counters->packets, 1);
+    COUNT(counters->bytes, size);
 }
 
 // The uN behaviour: consume our own uSID, and look the next one up. Returns 0 if there is no route.
@@ -123,23 +123,23 @@ INLINE u32 route(struct headers *headers) {
 }
 
 // Returns the depth of the queue with this packet in it, or 0 if it does not fit.
-INLINE u64 enqueue(const struct port *port, struct tally *tally, u32 size, int first) {
+INLINE u64 enqueue(const struct port *port, struct counters *counters, u32 size, int first) {
     u64 now = ktime_get_ns();
     u64 own = (size + FRAMING) * port->byte_picoseconds / 1000 + 1;
     u64 room = first ? 2 * port->queue : port->queue;
     u64 depth = 0;
-    spin_lock(&tally->lock);
-    u64 all = tally->empty_at > now ? tally->empty_at - now : 0;
-    u64 control = tally->control_empty_at > now ? tally->control_empty_at - now : 0;
+    spin_lock(&counters->lock);
+    u64 all = counters->empty_at > now ? counters->empty_at - now : 0;
+    u64 control = counters->control_empty_at > now ? counters->control_empty_at - now : 0;
     u64 ahead = first ? control : all;
     // However small the queue, one packet may wait behind the one that is leaving.
     if (ahead <= own || ahead + own <= room) {
         depth = ahead + own;
-        tally->empty_at = now + all + own;
+        counters->empty_at = now + all + own;
         if (first)
-            tally->control_empty_at = now + depth;
+            counters->control_empty_at = now + depth;
     }
-    spin_unlock(&tally->lock);
+    spin_unlock(&counters->lock);
     return depth;
 }
 
@@ -162,33 +162,33 @@ SECTION("tc") int mrc_switch(struct __sk_buff *skb) {
     struct headers headers;
     u32 in = skb->ifindex, out = 0;
     struct port *entry = map_lookup_elem(&ports, &in);
-    struct tally *entry_tally = map_lookup_elem(&tallies, &in);
-    if (!entry || !entry_tally)
+    struct counters *entry_counters = map_lookup_elem(&port_counters, &in);
+    if (!entry || !entry_counters)
         return TC_ACT_STOLEN;
     if (read_ipv6(skb, &headers) && headers.hop_limit > 1)
         out = route(&headers);
     struct port *port = map_lookup_elem(&ports, &out);
-    struct tally *tally = map_lookup_elem(&tallies, &out);
-    if (!out || !port || !tally) {
-        COUNT(entry_tally->unroutable, 1);
+    struct counters *counters = map_lookup_elem(&port_counters, &out);
+    if (!out || !port || !counters) {
+        COUNT(entry_counters->unroutable, 1);
         return TC_ACT_STOLEN;
     }
-    if (is_lost(port, tally))
+    if (is_lost(port, counters))
         return TC_ACT_STOLEN;
 
     u8 dscp = traffic_class(&headers) >> 2, ecn = traffic_class(&headers) & CE;
-    u64 depth = enqueue(port, tally, skb->len, goes_first(dscp));
+    u64 depth = enqueue(port, counters, skb->len, goes_first(dscp));
     if (!depth && port->trims && (dscp == DSCP_TRIMMABLE || dscp == DSCP_TRIMMABLE_RETX) && trim(skb, &headers)) {
-        COUNT(tally->trimmed, 1);
+        COUNT(counters->trimmed, 1);
         dscp = port->faces_nic ? DSCP_TRIMMED_LASTHOP : DSCP_TRIMMED;
-        depth = enqueue(port, tally, skb->len, 1);
+        depth = enqueue(port, counters, skb->len, 1);
     }
     if (!depth) {
-        COUNT(tally->dropped, 1);
+        COUNT(counters->dropped, 1);
         return TC_ACT_STOLEN;
     }
     if (!goes_first(dscp) && ecn != 0 && ecn != CE && should_mark(port, depth)) {
-        COUNT(tally->marked, 1);
+        COUNT(counters->marked, 1);
         ecn = CE;
     }
 
@@ -198,7 +198,7 @@ SECTION("tc") int mrc_switch(struct __sk_buff *skb) {
     if (skb_store_bytes(skb, 0, &headers, sizeof headers, 0))
         return TC_ACT_STOLEN;
     skb->priority = goes_first(dscp) ? CONTROL_CLASS : DATA_CLASS;
-    count_sent(tally, skb->len);
+    count_sent(counters, skb->len);
     if (!entry->faces_nic)
         return redirect(out, 0);
     // A packet counts against its socket's buffer until it is freed, so a full queue anywhere would hold its
@@ -212,12 +212,12 @@ SECTION("tc") int mrc_nic(struct __sk_buff *skb) {
     struct headers headers;
     u32 out = skb->ifindex;
     struct port *port = map_lookup_elem(&ports, &out);
-    struct tally *tally = map_lookup_elem(&tallies, &out);
-    if (!port || !tally || is_lost(port, tally))
+    struct counters *counters = map_lookup_elem(&port_counters, &out);
+    if (!port || !counters || is_lost(port, counters))
         return TC_ACT_STOLEN;
     int first = read_ipv6(skb, &headers) && goes_first(traffic_class(&headers) >> 2);
     skb->priority = first ? CONTROL_CLASS : DATA_CLASS;
-    count_sent(tally, skb->len);
+    count_sent(counters, skb->len);
     return TC_ACT_OK;
 }
 

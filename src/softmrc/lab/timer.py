@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-from softmrc.lab.home import Home
+from softmrc.lab.handle import LabHandle
 
 # Does what is due, and returns the time.monotonic() at which there is more; or None if there never is
 Step = Callable[[], float | None]
@@ -17,13 +17,13 @@ _LONGEST_SLEEP = 1.0
 
 
 @contextmanager
-def stopped(home: Home) -> Iterator[None]:
+def stopped(handle: LabHandle) -> Iterator[None]:
     """End the lab's timer, and keep others from starting one meanwhile.
 
     It is asked and awaited through a pipe, since a process id can come to mean another process.
     """
     try:
-        turn = (home.directory / "timer.turn").open("a") if (home.directory / "lab.json").exists() else None
+        turn = (handle.directory / "timer.turn").open("a") if (handle.directory / "lab.json").exists() else None
     except FileNotFoundError:
         turn = None
     if turn is None:
@@ -32,7 +32,7 @@ def stopped(home: Home) -> Iterator[None]:
     with turn:
         fcntl.flock(turn, fcntl.LOCK_EX)
         with suppress(OSError):  # there is no pipe, or no one reads it
-            pipe = os.open(home.directory / "timer.stop", os.O_WRONLY | os.O_NONBLOCK)
+            pipe = os.open(handle.directory / "timer.stop", os.O_WRONLY | os.O_NONBLOCK)
             try:
                 os.write(pipe, b"\n")
                 watcher = select.poll()
@@ -43,25 +43,25 @@ def stopped(home: Home) -> Iterator[None]:
         yield
 
 
-def is_running(home: Home) -> bool:
+def is_running(handle: LabHandle) -> bool:
     try:
-        os.close(os.open(home.directory / "timer.stop", os.O_WRONLY | os.O_NONBLOCK))
+        os.close(os.open(handle.directory / "timer.stop", os.O_WRONLY | os.O_NONBLOCK))
     except OSError:
         return False
     return True
 
 
-def start(home: Home, step: Step) -> None:
+def start(handle: LabHandle, step: Step) -> None:
     """Call it within `stopped`. It forks, as a new interpreter would start too late for a short fault."""
     with suppress(FileExistsError):
-        os.mkfifo(home.directory / "timer.stop", 0o600)
-    pipe = os.open(home.directory / "timer.stop", os.O_RDWR)
+        os.mkfifo(handle.directory / "timer.stop", 0o600)
+    pipe = os.open(handle.directory / "timer.stop", os.O_RDWR)
     if os.fork() == 0:
-        _serve(home, step, pipe)
+        _serve(handle, step, pipe)
     os.close(pipe)
 
 
-def _serve(home: Home, step: Step, pipe: int) -> NoReturn:
+def _serve(handle: LabHandle, step: Step, pipe: int) -> NoReturn:
     try:
         os.setsid()
         os.chdir("/")
@@ -71,7 +71,7 @@ def _serve(home: Home, step: Step, pipe: int) -> NoReturn:
             os.dup2(null, standard)
         os.closerange(3, pipe)
         os.closerange(pipe + 1, os.sysconf("SC_OPEN_MAX"))
-        while home.directory.exists() and (due := step()) is not None:
+        while handle.directory.exists() and (due := step()) is not None:
             if select.select([pipe], [], [], min(max(due - time.monotonic(), 0), _LONGEST_SLEEP))[0]:
                 break
     finally:

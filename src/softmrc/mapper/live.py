@@ -16,7 +16,7 @@ from softmrc.errors import RunError
 from softmrc.files import reason
 from softmrc.lab import namespaces
 from softmrc.lab.running import Lab
-from softmrc.mapper.probes import Count, Loop
+from softmrc.mapper.probes import ProbeCounts, ProbePath
 from softmrc.protocol import codes
 from softmrc.wire import usid
 from softmrc.wire.dscp import DEFAULT_DSCPS
@@ -24,13 +24,13 @@ from softmrc.wire.ip import IN_IPV6, IN_UDP, UDP, Ipv6Header
 
 PROBE_PORT = 4792  # not MRC's, so that a device on the same port passes over them
 _IPV6 = 0x86DD
-_PAYLOAD = Struct("!III")  # the prober's token, the round and the loop's place in it
+_PAYLOAD = Struct("!III")  # the prober's token, the round and the path's place in it
 _PAYLOAD_AT = 14 + 40 + 40 + UDP.size
 _BITS = 8 * (_PAYLOAD_AT + _PAYLOAD.size + 24)
 
-# Probes in a second: in all, along one loop, and as a share of the slowest link if they all crossed it
+# Probes in a second: in all, along one path, and as a share of the slowest link if they all crossed it
 _MOST_RATE = 25_000
-_LOOP_RATE = 2000
+_PATH_RATE = 2000
 _LINK_SHARE = 0.1
 _BATCH = 64
 _PATIENCE = 0.2  # seconds with no answer, after which the rest count as lost
@@ -55,17 +55,17 @@ class LabProber:
         with ThreadPoolExecutor(_BATCH) as pool:  # the kernel pauses for milliseconds over each
             pool.map(socket.socket.close, self._sockets.values())
 
-    def probe(self, wanted: Mapping[Loop, int]) -> dict[Loop, Count]:
+    def probe(self, wanted: Mapping[ProbePath, int]) -> dict[ProbePath, ProbeCounts]:
         self._round += 1
-        loops = [(self._socket(loop), self._frame(loop, place)) for place, loop in enumerate(wanted)]
-        # In a random order, each loop's probes are spread over the whole round and keep step with no flap.
+        paths = [(self._socket(path), self._frame(path, place)) for place, path in enumerate(wanted)]
+        # In a random order, each path's probes are spread over the whole round and keep step with no flap.
         order = [place for place, count in enumerate(wanted.values()) for _ in range(count)]
         random.shuffle(order)
-        returned = [0] * len(loops)
+        returned = [0] * len(paths)
         pause, due = _BATCH / self._rate(wanted), time.monotonic()
         for first in range(0, len(order), _BATCH):
             for place in order[first : first + _BATCH]:
-                port, frame = loops[place]
+                port, frame = paths[place]
                 with suppress(OSError):  # the port is down, or hopelessly slow: the probe is lost
                     port.send(frame)
             due = max(due + pause, time.monotonic())
@@ -74,14 +74,14 @@ class LabProber:
         while sum(returned) < len(order) and self._collect(returned, _PATIENCE):
             pass
         self._check_lab()
-        return {loop: Count(sent, back) for (loop, sent), back in zip(wanted.items(), returned, strict=True)}
+        return {path: ProbeCounts(sent, back) for (path, sent), back in zip(wanted.items(), returned, strict=True)}
 
-    def _rate(self, wanted: Mapping[Loop, int]) -> float:
+    def _rate(self, wanted: Mapping[ProbePath, int]) -> float:
         total, by_port = sum(wanted.values()), dict.fromkeys(self._sockets, 0)
-        for loop, count in wanted.items():
-            by_port[loop.gpu, loop.plane] += count
-        port_rate = _LINK_SHARE * min(self._lab.wiring.topology.rates) / _BITS
-        return min(_MOST_RATE, _LOOP_RATE * total / max(wanted.values()), port_rate * total / max(by_port.values()))
+        for path, count in wanted.items():
+            by_port[path.gpu, path.plane] += count
+        port_rate = _LINK_SHARE * min(self._lab.network.topology.rates) / _BITS
+        return min(_MOST_RATE, _PATH_RATE * total / max(wanted.values()), port_rate * total / max(by_port.values()))
 
     def _collect(self, returned: list[int], patience: float) -> bool:
         """Whether anything came."""
@@ -94,38 +94,38 @@ class LabProber:
                         returned[place] += 1
         return bool(ready)
 
-    def _frame(self, loop: Loop, place: int) -> bytes:
-        wiring = self._lab.wiring
-        port, address = wiring.nic_port(loop.gpu, loop.plane), wiring.addressing.nic_address(loop.plane, loop.gpu)
-        route, _ = usid.encode_path(wiring.addressing.block, wiring.addressing.route(loop.plane, loop.walk()))
+    def _frame(self, path: ProbePath, place: int) -> bytes:
+        network = self._lab.network
+        port, address = network.nic_port(path.gpu, path.plane), network.addressing.nic_address(path.plane, path.gpu)
+        route, _ = usid.encode_path(network.addressing.block, network.addressing.route(path.plane, path.walk()))
         control = DEFAULT_DSCPS.traffic_class(codes.DSCP_CONTROL)
         data = UDP.pack(PROBE_PORT, PROBE_PORT, UDP.size + _PAYLOAD.size, 0)
         data += _PAYLOAD.pack(self._token, self._round, place)
         data = Ipv6Header(address, address, control).encode(IN_UDP, len(data)) + data
         data = Ipv6Header(address, route, control).encode(IN_IPV6, len(data)) + data
-        return wiring.peer(port).mac + port.mac + _IPV6.to_bytes(2) + data
+        return network.peer(port).mac + port.mac + _IPV6.to_bytes(2) + data
 
-    def _socket(self, loop: Loop) -> socket.socket:
-        if (loop.gpu, loop.plane) not in self._sockets:
-            home, port = self._lab.home, self._lab.wiring.nic_port(loop.gpu, loop.plane)
+    def _socket(self, path: ProbePath) -> socket.socket:
+        if (path.gpu, path.plane) not in self._sockets:
+            handle, port = self._lab.handle, self._lab.network.nic_port(path.gpu, path.plane)
             try:
-                with namespaces.entered(home.namespace(port.node)):
-                    opened = self._sockets[loop.gpu, loop.plane] = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
+                with namespaces.entered(handle.namespace(port.node)):
+                    opened = self._sockets[path.gpu, path.plane] = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
                 _admit_only(opened, self._token)
                 opened.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _BUFFER)
                 opened.bind((port.interface, _IPV6))
             except OSError as error:
                 raise RunError(
-                    f"cannot probe from {port.link}: {reason(error)}; see {home.command('status')}"
+                    f"cannot probe from {port.link}: {reason(error)}; see {handle.command('status')}"
                 ) from None
             opened.setblocking(False)
             self._selector.register(opened, selectors.EVENT_READ, opened)
-        return self._sockets[loop.gpu, loop.plane]
+        return self._sockets[path.gpu, path.plane]
 
     def _check_lab(self) -> None:
         """A lab that was taken down would look like one in which everything has failed."""
-        if self._lab.home.read().get("identity") != self._lab.identity:
-            raise RunError(f"the lab '{self._lab.home.name}' was taken down")
+        if self._lab.handle.read().get("identity") != self._lab.identity:
+            raise RunError(f"the lab '{self._lab.handle.name}' was taken down")
 
 
 def _admit_only(port: socket.socket, token: int) -> None:

@@ -3,22 +3,22 @@
 from collections.abc import Mapping
 from typing import NamedTuple, Protocol
 
-from softmrc.fabric.topology import GPU, Device
+from softmrc.fabric.topology import GPU, Element
 
 
-class Loop(NamedTuple):
+class ProbePath(NamedTuple):
     """From a NIC up through one switch of each tier in `switches`, and back down the same links."""
 
     plane: int
     gpu: int
     switches: tuple[int, ...]
 
-    def walk(self) -> list[Device]:
-        up = [Device(GPU, self.gpu), *(Device(tier, number) for tier, number in enumerate(self.switches))]
+    def walk(self) -> list[Element]:
+        up = [Element(GPU, self.gpu), *(Element(tier, number) for tier, number in enumerate(self.switches))]
         return up + up[-2::-1]
 
 
-class Count(NamedTuple):
+class ProbeCounts(NamedTuple):
     sent: int
     returned: int
 
@@ -27,6 +27,6 @@ class Count(NamedTuple):
         return self.sent - self.returned
 
 
-class Prober(Protocol):
-    def probe(self, wanted: Mapping[Loop, int]) -> dict[Loop, Count]:
-        """Send that many along each loop, all spread over one stretch of time."""
+class FabricProber(Protocol):
+    def probe(self, wanted: Mapping[ProbePath, int]) -> dict[ProbePath, ProbeCounts]:
+        """Send that many along each path, all spread over one window of time."""

@@ -9,9 +9,9 @@ from itertools import pairwise
 from softmrc.fabric.fault_set import FaultSet, MatchingLinks
 from softmrc.fabric.fault_table import FaultTable
 from softmrc.fabric.faults import LinkFaults
-from softmrc.fabric.topology import GPU, Device, Link
+from softmrc.fabric.topology import GPU, Element, Link
 from softmrc.mapper.crossing import survivors
-from softmrc.mapper.probes import Count, Loop
+from softmrc.mapper.probes import ProbeCounts, ProbePath
 from softmrc.protocol.randomness import RandomStream, derive_key
 from softmrc.scenario.scenario import Scenario
 from softmrc.units import SECOND
@@ -21,7 +21,7 @@ _FLAPS_SEEN = 10
 _MOMENTS = 2**16
 
 
-def usual_stretch(faults: Sequence[FaultTable]) -> tuple[int, int]:
+def default_window(faults: Sequence[FaultTable]) -> tuple[int, int]:
     """The start and the length of a time in which all the faults are at work; or else, of one that holds them all."""
     longest = max([_USUAL_LENGTH, *(_FLAPS_SEEN * (fault.period or 0) for fault in faults)])
     starts = [fault.at for fault in faults] or [0]
@@ -33,7 +33,7 @@ def usual_stretch(faults: Sequence[FaultTable]) -> tuple[int, int]:
 
 
 class SimulatedProber:
-    """Every round of probes falls within the same stretch of simulated time. The fabric carries nothing else."""
+    """Every round of probes falls within the same window of simulated time. The fabric carries nothing else."""
 
     def __init__(self, scenario: Scenario, start: int, length: int) -> None:
         self._topology = topology = scenario.fabric.topology()
@@ -45,27 +45,27 @@ class SimulatedProber:
         self._named: dict[int, set[tuple[int, int, int]]] = {}
         self._on = cache(self._faults_on)
 
-    def probe(self, wanted: Mapping[Loop, int]) -> dict[Loop, Count]:
-        planes = {loop.plane for loop in wanted}
+    def probe(self, wanted: Mapping[ProbePath, int]) -> dict[ProbePath, ProbeCounts]:
+        planes = {path.plane for path in wanted}
         if not planes <= self._named.keys():
             self._on.cache_clear()
             self._named = {plane: self._links_named(plane) for plane in planes}
-        whole = {sent: Count(sent, sent) for sent in set(wanted.values())}
+        whole = {sent: ProbeCounts(sent, sent) for sent in set(wanted.values())}
         return {
-            loop: Count(sent, self._send(loop, sent)) if self._meets_fault(loop) else whole[sent]
-            for loop, sent in wanted.items()
+            path: ProbeCounts(sent, self._send(path, sent)) if self._meets_fault(path) else whole[sent]
+            for path, sent in wanted.items()
         }
 
-    def _meets_fault(self, loop: Loop) -> bool:
-        named = self._named[loop.plane]
-        ends = (loop.gpu, *loop.switches)
+    def _meets_fault(self, path: ProbePath) -> bool:
+        named = self._named[path.plane]
+        ends = (path.gpu, *path.switches)
         return bool(named) and any((GPU + hop, *pair) in named for hop, pair in enumerate(pairwise(ends)))
 
-    def _send(self, loop: Loop, count: int) -> int:
+    def _send(self, path: ProbePath, count: int) -> int:
         """Returns how many came back."""
         hops, elapsed = [], 0
-        for sender, receiver in pairwise(loop.walk()):
-            if (faults := self._on(Link(loop.plane, sender, receiver))) is not None:
+        for sender, receiver in pairwise(path.walk()):
+            if (faults := self._on(Link(path.plane, sender, receiver))) is not None:
                 hops.append((faults, elapsed))
             elapsed += self._topology.delay(sender.tier, receiver.tier)
         return survivors(hops, self._moments, self._random.below(_MOMENTS), count)
@@ -77,7 +77,9 @@ class SimulatedProber:
 
     def _links_named(self, plane: int) -> set[tuple[int, int, int]]:
         """The tier and number of the lower end, and the number of the upper, of each link that a fault names."""
-        links: list[tuple[int, Device, Device]] = [link for link in self._faults.flapping_links if link.plane == plane]
+        links: list[tuple[int, Element, Element]] = [
+            link for link in self._faults.flapping_links if link.plane == plane
+        ]
         for target, _ in self._faults.placed:
             if target.plane in (None, plane):
                 matching = MatchingLinks(replace(target, plane=plane), self._topology)

@@ -5,20 +5,20 @@ from collections import defaultdict
 from rich.console import Console
 
 from softmrc.fabric.fault_table import FaultTable
-from softmrc.lab.dataplane import Tally
-from softmrc.lab.status import PortState, Status
-from softmrc.lab.wiring import Wiring
+from softmrc.lab.dataplane import PortCounters
+from softmrc.lab.network import LabNetwork
+from softmrc.lab.status import LabStatus, PortState
 from softmrc.report.text import plain, table
 from softmrc.units import format_rate, rounded_size
 
 _COLUMNS = ("down", "packets", "sent", "marked", "trimmed", "dropped", "lost", "no route")
 
 
-def describe_lab(wiring: Wiring) -> str:
-    topology = wiring.topology
-    counts = {"host": topology.gpus, "plane": topology.planes, "link": len(wiring.links)}
+def describe_lab(network: LabNetwork) -> str:
+    topology = network.topology
+    counts = {"host": topology.gpus, "plane": topology.planes, "link": len(network.links)}
     hosts, planes, links = (f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
-    return f"{hosts} on {planes} of {format_rate(topology.link_rate)}, {len(wiring.switches):,} switches and {links}"
+    return f"{hosts} on {planes} of {format_rate(topology.link_rate)}, {len(network.switches):,} switches and {links}"
 
 
 def describe_fault(fault: FaultTable) -> str:
@@ -27,9 +27,9 @@ def describe_fault(fault: FaultTable) -> str:
     return " ".join([fault.target, fault.kind, *(f"{key}={value}" for key, value in keys.items())])
 
 
-def print_status(console: Console, status: Status, by_port: bool) -> None:
+def print_status(console: Console, status: LabStatus, by_port: bool) -> None:
     """Counters by plane, or by port."""
-    console.print(f"Lab '{status.lab.home.name}': {describe_lab(status.lab.wiring)}\n", style="bold", soft_wrap=True)
+    console.print(f"Lab '{status.lab.handle.name}': {describe_lab(status.lab.network)}\n", style="bold", soft_wrap=True)
     groups: dict[str, list[PortState]] = defaultdict(list)
     for state in status.ports:
         link = state.port.link
@@ -46,13 +46,13 @@ def print_status(console: Console, status: Status, by_port: bool) -> None:
     for problem in status.problems:
         console.print(plain(f"{problem.target}: {problem.problem}", "red"), soft_wrap=True)
     if not status.problems:
-        console.print(f"All {len(status.lab.wiring.switches):,} switches' tables are as planned.", style="green")
+        console.print(f"All {len(status.lab.network.switches):,} switches' tables are as planned.", style="green")
 
 
 def _links_down(states: list[PortState]) -> str:
     return f"{len({str(state.port.link) for state in states if not state.is_up}):,}"
 
 
-def _figures(tally: Tally) -> list[str]:
-    packets, size, *mishaps = tally
-    return [f"{packets:,}", rounded_size(size), *(f"{count:,}" for count in mishaps)]
+def _figures(counters: PortCounters) -> list[str]:
+    packets, size, *events = counters
+    return [f"{packets:,}", rounded_size(size), *(f"{count:,}" for count in events)]

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 from rich.console import Console
 
-from softmrc.fabric.hardware import ASSUMED, Figure
-from softmrc.fabric.plan import Plan
+from softmrc.fabric.planner.hardware import ASSUMED, Figure
+from softmrc.fabric.planner.plan import FabricPlan
 from softmrc.report.text import plain, table
 from softmrc.units import format_rate
 
 
-def _lost(key: str) -> Callable[[Plan], str]:
+def _lost(key: str) -> Callable[[FabricPlan], str]:
     return lambda plan: "-" if (share := plan.capacity_lost()[key]) is None else f"{100 * share:.3g}%"
 
 
@@ -22,7 +22,7 @@ def _cost(usd: float) -> str:
     return f"${usd / 10**6:,.1f}M" if usd >= 10**7 else f"${usd:,.0f}"
 
 
-_ROWS: dict[str, Callable[[Plan], str]] = {
+_ROWS: dict[str, Callable[[FabricPlan], str]] = {
     "Switch": lambda plan: plan.switch.name,
     "Planes": lambda plan: f"{plan.clos.planes} x {format_rate(plan.clos.rates[0])}",
     "Tiers": lambda plan: str(plan.clos.tiers),
@@ -41,7 +41,9 @@ _ROWS: dict[str, Callable[[Plan], str]] = {
 _PARTS = {"switches": "switches", "optics": "optics", "nics": "NICs"}
 
 
-def print_plans(console: Console, plans: Sequence[Plan], figures: dict[str, Figure], notes: Sequence[str]) -> None:
+def print_plans(
+    console: Console, plans: Sequence[FabricPlan], figures: dict[str, Figure], notes: Sequence[str]
+) -> None:
     """The first is the one that was asked for."""
     clos, nic = plans[0].clos, plans[0].hardware.nic
     heading = f"{clos.gpus:,} GPU{'s' * (clos.gpus > 1)} with {format_rate(clos.nic_rate)} NICs"
@@ -72,7 +74,7 @@ def print_figures(console: Console, figures: dict[str, Figure]) -> None:
         console.print(plain(f"{key:<21}{value!s:>8}  {source}", "dim" if source == ASSUMED else ""), soft_wrap=True)
 
 
-def _describe_tier(plan: Plan, number: int) -> str:
+def _describe_tier(plan: FabricPlan, number: int) -> str:
     clos, tier = plan.clos, plan.tiers[number]
     ports = f"{clos.downs[number]:,} down" + (f" and {clos.ups[number]:,} up" if clos.ups[number] else "")
     switches = f"T{number}: {tier.count:,} switch{'es' * (tier.count > 1)}"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from softmrc.errors import InputError
-from softmrc.fabric.topology_files import Imported
+from softmrc.fabric.readers.recognise import ImportedTopology
 from softmrc.scenario.file_jobs import FileJob
 from softmrc.scenario.jobs import FlowsJob, IncastJob, Job, TrainingJob
 from softmrc.scenario.overrides import with_overrides
@@ -14,7 +14,7 @@ from softmrc.workloads.gpu_lists import as_ranges
 _NUMBERING = ("gpus", "t0_down", "t1_down")
 
 
-def overrides_for(table: Mapping[str, Any], overrides: Mapping[str, Any], imported: Imported) -> dict[str, Any]:
+def overrides_for(table: Mapping[str, Any], overrides: Mapping[str, Any], imported: ImportedTopology) -> dict[str, Any]:
     """What a scenario needs before it can be checked: the fabric, and the GPUs that a training job must divide."""
     keys = {f"fabric.{key}": value for key, value in imported.fabric.items()} | dict(overrides)
     given = with_overrides(table, keys)
@@ -26,7 +26,7 @@ def overrides_for(table: Mapping[str, Any], overrides: Mapping[str, Any], import
     return keys
 
 
-def on_hosts(scenario: Scenario, imported: Imported) -> tuple[Scenario, list[str]]:
+def on_hosts(scenario: Scenario, imported: ImportedTopology) -> tuple[Scenario, list[str]]:
     """With notes on what was assumed or left out."""
     if not imported.gpus:
         return scenario, imported.notes
@@ -50,13 +50,13 @@ def on_hosts(scenario: Scenario, imported: Imported) -> tuple[Scenario, list[str
     return Scenario.from_dict(table), notes
 
 
-def _is_reshaped(fabric: Any, imported: Imported) -> bool:
+def _is_reshaped(fabric: Any, imported: ImportedTopology) -> bool:
     return not isinstance(fabric, dict) or any(
         fabric.get(key) != imported.fabric[key] for key in _NUMBERING if key in imported.fabric
     )
 
 
-def _refuse_empty_ports(at: str, job: Job, imported: Imported) -> None:
+def _refuse_empty_ports(at: str, job: Job, imported: ImportedTopology) -> None:
     named = {"gpus": [] if job.gpus is None else job.members(imported.fabric["gpus"])}
     if isinstance(job, FlowsJob):
         named = {"flows": [gpu for flow in job.flows for gpu in (flow.src, flow.dst)]}
@@ -71,7 +71,7 @@ def _refuse_empty_ports(at: str, job: Job, imported: Imported) -> None:
             )
 
 
-def _of_ranks(job: Job, imported: Imported) -> dict[str, Any]:
+def _of_ranks(job: Job, imported: ImportedTopology) -> dict[str, Any]:
     keys: dict[str, Any] = {"gpus": as_ranges(imported.gpus.values())}
     if isinstance(job, FileJob):
         useful = job.source().keys
@@ -82,7 +82,7 @@ def _of_ranks(job: Job, imported: Imported) -> dict[str, Any]:
     return keys
 
 
-def _of_training(job: TrainingJob, imported: Imported) -> dict[str, Any]:
+def _of_training(job: TrainingJob, imported: ImportedTopology) -> dict[str, Any]:
     keys = _scale_up(job, imported)
     if imported.is_in_order:
         return keys
@@ -93,7 +93,7 @@ def _of_training(job: TrainingJob, imported: Imported) -> dict[str, Any]:
     return keys | {"gpus": as_ranges(members), "hosts": job.hosts or as_ranges(hosts[gpu] for gpu in members)}
 
 
-def _scale_up(job: Job, imported: Imported) -> dict[str, Any]:
+def _scale_up(job: Job, imported: ImportedTopology) -> dict[str, Any]:
     if _own(job, "scale_up") not in (None, imported.scale_up.get("scale_up")):
         return {}
     return {key: value for key, value in imported.scale_up.items() if _own(job, key) is None}

@@ -41,13 +41,13 @@ def up(
 
     loaded = Scenario.load(scenario, parse_assignments(assignments or ()))
     from softmrc.lab.build import bring_up
-    from softmrc.lab.home import Home
+    from softmrc.lab.handle import LabHandle
     from softmrc.report.lab import describe_lab
 
-    home = Home(name)
+    handle = LabHandle(name)
     for ending in (signal.SIGTERM, signal.SIGHUP):  # so that these too leave nothing behind
         signal.signal(ending, signal.default_int_handler)
-    wiring = bring_up(home, loaded.fabric)
+    network = bring_up(handle, loaded.fabric)
     unused = [key for key in ("transport", "jobs", "faults") if key in loaded.model_fields_set]
     print_message(
         "The lab uses only the scenario's fabric" + f", and not its {' or '.join(unused)}" * bool(unused) + "."
@@ -55,12 +55,12 @@ def up(
     if loaded.fabric.link_rate * loaded.fabric.planes > _HONEST_NIC_RATE:
         print_warnings(["programs will not fill links this fast; for congestion, try --set fabric.link_rate=100M"])
     if json:
-        made = {"name": name, "hosts": wiring.hosts, "switches": len(wiring.switches), "links": len(wiring.links)}
+        made = {"name": name, "hosts": network.hosts, "switches": len(network.switches), "links": len(network.links)}
         print(jsonlib.dumps({"format": 1} | made, indent=2))
     else:
-        console().print(f"Lab '{name}' is up: {describe_lab(wiring)}", style="bold green", soft_wrap=True)
+        console().print(f"Lab '{name}' is up: {describe_lab(network)}", style="bold green", soft_wrap=True)
         print_message(
-            f"Run a program with {home.command('exec gpu0 -- COMMAND')}, and end with {home.command('down')}."
+            f"Run a program with {handle.command('exec gpu0 -- COMMAND')}, and end with {handle.command('down')}."
         )
 
 
@@ -71,10 +71,10 @@ def execute(
     name: LabName = DEFAULT_LAB,
 ) -> None:
     """Run a program on one of the hosts."""
-    from softmrc.lab.home import Home
-    from softmrc.lab.shell import become
+    from softmrc.lab.handle import LabHandle
+    from softmrc.lab.shell import exec_on_host
 
-    become(Home(name), host, command)
+    exec_on_host(LabHandle(name), host, command)
 
 
 @lab.command()
@@ -101,7 +101,7 @@ def fault(
             raise InputError(f"'{pair}' is not KEY=VALUE; write it like probability=0.02 or duration=2s")
         values[key] = parse_value("0" + text if text.startswith(".") else text)
     table = faults.make_table(target, kind, values)
-    faults.inflict(Lab.find(name), table)
+    faults.inject(Lab.find(name), table)
     print(jsonlib.dumps(table.model_dump(exclude_defaults=True)) if json else f"Set {describe_fault(table)}")
 
 
@@ -147,15 +147,15 @@ def status(
 @lab.command()
 def down(name: LabName = DEFAULT_LAB, json: JsonFlag = False) -> None:
     """Remove all that the lab made, even after a crash."""
-    from softmrc.lab.home import Home
+    from softmrc.lab.handle import LabHandle
     from softmrc.lab.teardown import take_down
 
-    removal = take_down(Home(name))
-    print_warnings(f"left the namespace {each}, which this lab did not make" for each in removal.strangers)
+    result = take_down(LabHandle(name))
+    print_warnings(f"left the namespace {each}, which this lab did not make" for each in result.foreign)
     print_warnings(
-        f"process {number} still runs in {each}, with no network" for number, each in removal.survivors.items()
+        f"process {number} still runs in {each}, with no network" for number, each in result.survivors.items()
     )
     if json:
-        print(jsonlib.dumps({"format": 1, "name": name, "removed": removal.namespaces}, indent=2))
+        print(jsonlib.dumps({"format": 1, "name": name, "removed": result.namespaces}, indent=2))
     else:
-        print(f"Lab '{name}' is down." if removal.existed else f"No lab named '{name}' was up.")
+        print(f"Lab '{name}' is down." if result.existed else f"No lab named '{name}' was up.")

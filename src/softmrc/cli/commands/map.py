@@ -20,7 +20,7 @@ from softmrc.units import MICROSECOND, format_time, parse_time
 
 if TYPE_CHECKING:
     from softmrc.mapper.localiser import Suspect
-    from softmrc.mapper.survey import Survey
+    from softmrc.mapper.scan import ScanResult
 
 _REST_SECONDS = 1
 
@@ -58,14 +58,14 @@ def map_fabric(
     else:
         from softmrc.lab.running import Lab
         from softmrc.mapper.live import LabProber
-        from softmrc.mapper.survey import survey
+        from softmrc.mapper.scan import scan
 
         lab, where = Lab.find(name), f"of the lab '{name}'"
         with closing(LabProber(lab)) as prober:
             if watch:
-                print_message(f"Watching the {len(lab.wiring.links):,} links {where}; Ctrl-C ends it", "dim")
-                _watch(lambda: survey(lab.wiring.topology, prober, probes), denylist_out, json)
-            found = survey(lab.wiring.topology, prober, probes)
+                print_message(f"Watching the {len(lab.network.links):,} links {where}; Ctrl-C ends it", "dim")
+                _watch(lambda: scan(lab.network.topology, prober, probes), denylist_out, json)
+            found = scan(lab.network.topology, prober, probes)
     try:
         _print(found, where, json)
     finally:  # even if the reader of a pipe has gone
@@ -76,15 +76,15 @@ def map_fabric(
 
 def _map_scenario(
     path: Path, assignments: Sequence[str], probes: int, at: str | None, duration: str | None
-) -> tuple["Survey", str]:
-    from softmrc.mapper.simulated import SimulatedProber, usual_stretch
-    from softmrc.mapper.survey import survey
+) -> tuple["ScanResult", str]:
+    from softmrc.mapper.scan import scan
+    from softmrc.mapper.simulated import SimulatedProber, default_window
     from softmrc.scenario.overrides import parse_assignments
     from softmrc.scenario.scenario import Scenario
 
     scenario = Scenario.load(path, parse_assignments(assignments))
     topology = scenario.fabric.topology()
-    start, length = usual_stretch(scenario.faults)
+    start, length = default_window(scenario.faults)
     if at is not None:
         start, length = _time("--at", at), MICROSECOND
     if duration is not None:
@@ -96,7 +96,7 @@ def _map_scenario(
     )
     with progress_bar("Probing") as update:
         prober = SimulatedProber(scenario, start, length)
-        found = survey(topology, prober, probes, lambda done: update(done, topology.planes, lambda: f"plane{done}"))
+        found = scan(topology, prober, probes, lambda done: update(done, topology.planes, lambda: f"plane{done}"))
     return found, f"for {format_time(length)} from {format_time(start)}"
 
 
@@ -107,22 +107,22 @@ def _time(flag: str, text: str) -> int:
         raise InputError(f"{flag}: {error}") from None
 
 
-def _watch(survey: Callable[[], "Survey"], denylist: Path | None, json: bool) -> None:
-    """With `json` the news goes to standard error, and one document tells how things stood at the end."""
-    from softmrc.mapper.watch import Docket
+def _watch(scan: Callable[[], "ScanResult"], denylist: Path | None, json: bool) -> None:
+    """With `json` the changes go to standard error, and one document tells how things stood at the end."""
+    from softmrc.mapper.watch import SuspectTracker
     from softmrc.report.suspects import loss_of
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    docket, latest, out = Docket(), None, console(stderr=json)
+    tracker, latest, out = SuspectTracker(), None, console(stderr=json)
     try:
         while True:
-            found = survey()
-            news, is_first = docket.update(found.suspects), latest is None
-            latest = replace(found, suspects=docket.suspects)
-            if denylist is not None and (is_first or news.found or news.cleared):
-                _write(denylist, docket.suspects)
-            lines = [(f"{each.target} loses {loss_of(each)}", "red") for each in news.found]
-            lines += ((f"{target} is well again", "green") for target in news.cleared)
+            found = scan()
+            changes, is_first = tracker.update(found.suspects), latest is None
+            latest = replace(found, suspects=tracker.suspects)
+            if denylist is not None and (is_first or changes.found or changes.cleared):
+                _write(denylist, tracker.suspects)
+            lines = [(f"{each.target} loses {loss_of(each)}", "red") for each in changes.found]
+            lines += ((f"{target} is well again", "green") for target in changes.cleared)
             for text, style in lines or [("no suspects", "green")] * is_first:
                 out.print(f"{time.strftime('%H:%M:%S')}  {text}", style=style)
             time.sleep(_REST_SECONDS)
@@ -131,13 +131,13 @@ def _watch(survey: Callable[[], "Survey"], denylist: Path | None, json: bool) ->
             _print(latest, "", json)
 
 
-def _print(found: "Survey", where: str, json: bool) -> None:
-    from softmrc.report.suspects import print_survey, to_document
+def _print(found: "ScanResult", where: str, json: bool) -> None:
+    from softmrc.report.suspects import print_scan, to_document
 
     if json:
         print(jsonlib.dumps(to_document(found), indent=2))
     else:
-        print_survey(console(), found, where)
+        print_scan(console(), found, where)
 
 
 def _check_output(path: Path, force: bool) -> None:

@@ -86,24 +86,22 @@ def plan(
     # Containers cost nothing, and a rehearsal wants every switch to fail by itself.
     shares = sharing or (Sharing.none if Export.containerlab in kinds else Sharing.any)
     size = plan_request.SizeFlags(gpus, planes, nic_rate, oversubscription, tiers)
-    outcome = plan_request.make(scenario, size, switch, nic, shares.value, assignments or [])
+    result = plan_request.make(scenario, size, switch, nic, shares.value, assignments or [])
     warnings = []
-    if sharing is None and Export.sonic in kinds and (shared := outcome.plan).is_shared:
-        outcome = plan_request.make(scenario, size, switch, nic, "none", assignments or [])
+    if sharing is None and Export.sonic in kinds and (shared := result.plan).is_shared:
+        result = plan_request.make(scenario, size, switch, nic, "none", assignments or [])
         warnings.append(
-            f"{ONE_VRF}. This plan is that of --sharing none: it has {outcome.plan.switches:,} switches, "
+            f"{ONE_VRF}. This plan is that of --sharing none: it has {result.plan.switches:,} switches, "
             f"where {shared.switches:,} would do under FRR or Linux"
         )
     # Written first, so that a reader who stops early, like `head`, does not stop the export.
-    written = (
-        [] if out is None else plan_exports.export(outcome, kinds, out, block, ports, nic_ports, trim_queue, force)
-    )
+    written = [] if out is None else plan_exports.export(result, kinds, out, block, ports, nic_ports, trim_queue, force)
     if json:
-        print(jsonlib.dumps(outcome.summary(), indent=2))
+        print(jsonlib.dumps(result.summary(), indent=2))
     else:
-        print_plans(console(), [outcome.plan, *outcome.alternatives], outcome.figures, outcome.notes)
+        print_plans(console(), [result.plan, *result.alternatives], result.figures, result.notes)
         if sources:
-            print_figures(console(), outcome.figures)
+            print_figures(console(), result.figures)
     for message in written:
         print_message(message)
-    print_warnings([*warnings, *plan_exports.caveats(outcome, kinds, trim_queue)])
+    print_warnings([*warnings, *plan_exports.caveats(result, kinds, trim_queue)])

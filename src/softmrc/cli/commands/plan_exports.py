@@ -7,16 +7,16 @@ from typing import Any
 
 import tomli_w
 
-from softmrc.cli.commands.plan_request import Outcome
+from softmrc.cli.commands.plan_request import PlanResult
 from softmrc.cli.progress import progress_bar, tidying_on_sigterm
 from softmrc.errors import InputError
 from softmrc.fabric.addressing import DEFAULT_BLOCK, Addressing, parse_block
 from softmrc.fabric.export import directory, sonic
+from softmrc.fabric.export.cabling import Cabling
+from softmrc.fabric.export.config import ConfigBuilder, QosConfig
 from softmrc.fabric.export.port_names import PortNames
 from softmrc.fabric.export.scenario import fabric_of
-from softmrc.fabric.export.settings import Configurer, Queues
-from softmrc.fabric.export.wiring import Wiring
-from softmrc.fabric.hardware import TRIMS, Trim
+from softmrc.fabric.planner.hardware import TRIMS, Trimming
 from softmrc.fabric.table import Fabric
 from softmrc.files import write_text
 from softmrc.outputs.destination import Destination, Draft
@@ -32,7 +32,7 @@ _SCENARIO_HEADING = "# Written by mrc plan.\n"
 
 
 def export(
-    outcome: Outcome,
+    result: PlanResult,
     kinds: list[str],
     out: Path,
     block: str | None,
@@ -42,7 +42,7 @@ def export(
     force: bool = False,
 ) -> list[str]:
     """Returns a sentence about each."""
-    plan = outcome.plan
+    plan = result.plan
     if plan.design != "MRC" and kinds != ["cabling"]:
         raise InputError(f"{plan.switch.name} is an InfiniBand switch, so only its cabling can be exported")
     if "sonic" in kinds:
@@ -51,38 +51,38 @@ def export(
     usual = _SONIC_PORTS if "sonic" in kinds else _LINUX_PORTS
     names = PortNames(usual if ports is None else ports, "--ports")
     nic_names = PortNames(_LINUX_PORTS if nic_ports is None else nic_ports, "--nic-ports")
-    wiring = cache(lambda: Wiring(plan, names, nic_names))
+    cabling = cache(lambda: Cabling(plan, names, nic_names))
 
     files: dict[str, Callable[[Path], None]] = {}
-    folders = []
+    file_sets = []
     for kind in kinds:
         if kind == "scenario":
-            files["scenario.toml"] = partial(write_text, text=_scenario_text(outcome))
+            files["scenario.toml"] = partial(write_text, text=_scenario_text(result))
         elif kind == "cabling":
-            files["cabling.csv"] = partial(directory.write_cabling, wiring=wiring())
+            files["cabling.csv"] = partial(directory.write_cabling, cabling=cabling())
         else:
-            fabric = _fabric(outcome)
+            fabric = _fabric(result)
             scheme = Addressing(fabric.topology(), prefix)
             trim = TRIMS[plan.switch.name]
             trim = trim._replace(queue=trim_queue or trim.queue)
-            configurer = Configurer(wiring(), scheme, queues_of(fabric, outcome.scenario, trim))
-            folders.append(directory.folder(kind, configurer))
-    _write(Destination(out, force, kinds=kinds), files, folders)
+            builder = ConfigBuilder(cabling(), scheme, qos_of(fabric, result.scenario, trim))
+            file_sets.append(directory.file_set(kind, builder))
+    _write(Destination(out, force, kinds=kinds), files, file_sets)
     return [
         *(f"Wrote {out / name}" for name in files),
-        *(f"Wrote {counted(len(folder.names), 'file')} to {out / folder.kind}" for folder in folders),
+        *(f"Wrote {counted(len(file_set.names), 'file')} to {out / file_set.kind}" for file_set in file_sets),
     ]
 
 
-def caveats(outcome: Outcome, kinds: list[str], trim_queue: int | None) -> list[str]:
+def caveats(result: PlanResult, kinds: list[str], trim_queue: int | None) -> list[str]:
     """What the files take for granted about the switches."""
-    plan, found = outcome.plan, []
+    plan, found = result.plan, []
     if "frr" in kinds and plan.is_shared:
         found.append(
             "logical switches that share a physical one need SRv6 within VRFs, which FRR has in 10.7 but not in 10.3; "
             "--sharing none avoids that"
         )
-    if "sonic" in kinds and _fabric(outcome).trimming and trim_queue is None:
+    if "sonic" in kinds and _fabric(result).trimming and trim_queue is None:
         trim = TRIMS[plan.switch.name]
         if trim.caveat is not None:
             found.append(
@@ -91,18 +91,18 @@ def caveats(outcome: Outcome, kinds: list[str], trim_queue: int | None) -> list[
     return found
 
 
-def queues_of(fabric: Fabric, scenario: Scenario | None, trim: Trim | None = None) -> Queues:
+def qos_of(fabric: Fabric, scenario: Scenario | None, trim: Trimming | None = None) -> QosConfig:
     """Those that the simulator would give this fabric under MRC, but for how the real switch trims."""
     given = fabric.model_dump(exclude_none=True, exclude={"buffer", "pause_at", "resume_at"})
     transport = {} if scenario is None else {"pmtu": scenario.transport.pmtu}
     design, dscps = MrcDesign(Scenario.from_dict({"fabric": given, "transport": transport})), DEFAULT_DSCPS
-    return Queues(
+    return QosConfig(
         limit=design.queue,
         ecn_min=design.ecn_min,
         ecn_max=design.ecn_max,
         last_hop_ecn=fabric.last_hop_ecn,
         trimming=fabric.trimming,
-        trim=trim or Trim(),
+        trim=trim or Trimming(),
         trimmable=(dscps.trimmable, dscps.trimmable_retx),
         control=dscps.control,
         trimmed=dscps.trimmed,
@@ -110,38 +110,40 @@ def queues_of(fabric: Fabric, scenario: Scenario | None, trim: Trim | None = Non
     )
 
 
-def _fabric(outcome: Outcome) -> Fabric:
-    return fabric_of(outcome.plan.clos) if outcome.scenario is None else outcome.scenario.fabric
+def _fabric(result: PlanResult) -> Fabric:
+    return fabric_of(result.plan.clos) if result.scenario is None else result.scenario.fabric
 
 
-def _scenario_text(outcome: Outcome) -> str:
-    if outcome.scenario is not None:
+def _scenario_text(result: PlanResult) -> str:
+    if result.scenario is not None:
         raise InputError("--export scenario is for a fabric sized with --gpus; this one is a scenario already")
-    fabric = _fabric(outcome)
+    fabric = _fabric(result)
     table: dict[str, Any] = {
         "format": 1,
         "fabric": fabric.model_dump(exclude_unset=True),
-        "transport": {"evs": min(outcome.plan.hardware.nic.paths, Transport().evs)},
+        "transport": {"evs": min(result.plan.hardware.nic.paths, Transport().evs)},
     }
     job = '\n[[jobs]]\npattern = "permutation"\nsize = "1MiB"\n' if fabric.gpus > 1 else ""
     return _SCENARIO_HEADING + tomli_w.dumps(table) + job
 
 
-def _write(destination: Destination, files: dict[str, Callable[[Path], None]], folders: list[directory.Folder]) -> None:
+def _write(
+    destination: Destination, files: dict[str, Callable[[Path], None]], file_sets: list[directory.FileSet]
+) -> None:
     """All of them together, so that no switch of another design is left among these."""
 
     def write(draft: Draft) -> None:
         for name, write_file in files.items():
             write_file(draft.path / name)
-        for folder in folders:
-            _write_folder(folder, draft.path)
+        for file_set in file_sets:
+            _write_file_set(file_set, draft.path)
 
     with tidying_on_sigterm(), destination.made():
-        destination.check([*files, *(f"{folder.kind}/{name}" for folder in folders for name in folder.names)])
+        destination.check([*files, *(f"{file_set.kind}/{name}" for file_set in file_sets for name in file_set.names)])
         destination.replace(write)
 
 
-def _write_folder(folder: directory.Folder, path: Path) -> None:
-    total = len(folder.names)
-    with progress_bar(folder.kind) as update:
-        folder.write(path, lambda done: update(done, total, lambda: f"{done:,} of {total:,} files"))
+def _write_file_set(file_set: directory.FileSet, path: Path) -> None:
+    total = len(file_set.names)
+    with progress_bar(file_set.kind) as update:
+        file_set.write(path, lambda done: update(done, total, lambda: f"{done:,} of {total:,} files"))

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from softmrc.errors import InputError
-from softmrc.fabric import hardware as parts
 from softmrc.fabric.clos import Clos
-from softmrc.fabric.hardware import Figure, Hardware, Switch
-from softmrc.fabric.placement import Sharing, place
-from softmrc.fabric.plan import Plan, alternatives
-from softmrc.fabric.sizing import MAX_TIERS, PLANE_COUNTS, Request, limit, remedies, size
+from softmrc.fabric.planner import hardware as parts
+from softmrc.fabric.planner.hardware import Figure, Hardware, SwitchModel
+from softmrc.fabric.planner.placement import Sharing, place
+from softmrc.fabric.planner.plan import FabricPlan, alternatives
+from softmrc.fabric.planner.sizing import MAX_TIERS, PLANE_COUNTS, SizingRequest, limit, remedies, size
 from softmrc.fabric.table import Fabric
 from softmrc.scenario.overrides import parse_assignments
 from softmrc.scenario.scenario import Scenario
@@ -35,10 +35,10 @@ class SizeFlags(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
-    plan: Plan
+class PlanResult:
+    plan: FabricPlan
     scenario: Scenario | None
-    alternatives: list[Plan]
+    alternatives: list[FabricPlan]
     figures: dict[str, Figure]
     notes: list[str]
 
@@ -54,7 +54,7 @@ class Outcome:
 
 def make(
     path: Path | None, flags: SizeFlags, switch: str, nic: str | None, sharing: Sharing, assignments: list[str]
-) -> Outcome:
+) -> PlanResult:
     overrides = parse_assignments(assignments)
     changes = {
         key: overrides.pop(key) for key in list(overrides) if not path or key.split(".")[0] in Hardware.model_fields
@@ -77,9 +77,9 @@ def make(
     design = "InfiniBand" if is_infiniband else "MRC"
     if scenario is not None and (problem := _misfit(scenario.fabric, hardware.switch)):
         raise InputError(f"{problem}. {_how_to_fit(scenario.fabric, hardware.switch, changes)}")
-    plan = Plan.of(design, given or size(request), hardware.switch, hardware, sharing)
+    plan = FabricPlan.of(design, given or size(request), hardware.switch, hardware, sharing)
     others, notes = ([], []) if is_infiniband else alternatives(request, hardware)
-    return Outcome(plan, scenario, others, figures, [*_notes(plan, scenario), *notes])
+    return PlanResult(plan, scenario, others, figures, [*_notes(plan, scenario), *notes])
 
 
 def _load(path: Path, flags: SizeFlags, overrides: dict[str, Any]) -> Scenario:
@@ -111,7 +111,7 @@ def _choose_hardware(
     return older if is_enough else parts.assemble(presets, changes)
 
 
-def _request(flags: SizeFlags, hardware: Hardware, nic_rate: int, sharing: Sharing) -> Request:
+def _request(flags: SizeFlags, hardware: Hardware, nic_rate: int, sharing: Sharing) -> SizingRequest:
     if flags.gpus is None:
         raise InputError("give --gpus N, or a scenario file")
     if flags.gpus < 1:
@@ -126,7 +126,9 @@ def _request(flags: SizeFlags, hardware: Hardware, nic_rate: int, sharing: Shari
     tiers = MAX_TIERS if flags.tiers is None else flags.tiers
     if not 1 <= tiers <= MAX_TIERS:
         raise InputError(f"--tiers must be from 1 to {MAX_TIERS}, not {tiers}")
-    return Request(flags.gpus, planes, nic_rate, hardware.switch, _parse_ratio(flags.oversubscription), tiers, sharing)
+    return SizingRequest(
+        flags.gpus, planes, nic_rate, hardware.switch, _parse_ratio(flags.oversubscription), tiers, sharing
+    )
 
 
 def _parse_ratio(text: str | None) -> Fraction:
@@ -136,14 +138,14 @@ def _parse_ratio(text: str | None) -> Fraction:
     return ratio
 
 
-def _like(clos: Clos, hardware: Hardware, sharing: Sharing) -> Request:
+def _like(clos: Clos, hardware: Hardware, sharing: Sharing) -> SizingRequest:
     """What the alternatives to a scenario's fabric have to offer."""
-    return Request(
+    return SizingRequest(
         clos.gpus, clos.planes, clos.nic_rate, hardware.switch, max(clos.oversubscription, Fraction(1)), sharing=sharing
     )
 
 
-def _check_nic(request: Request, hardware: Hardware) -> None:
+def _check_nic(request: SizingRequest, hardware: Hardware) -> None:
     nic = hardware.nic
     if request.planes > nic.planes:
         raise InputError(
@@ -158,13 +160,13 @@ def _check_nic(request: Request, hardware: Hardware) -> None:
         )
 
 
-def _impossible(request: Request, hardware: Hardware, changes: dict[str, Any]) -> str:
+def _impossible(request: SizingRequest, hardware: Hardware, changes: dict[str, Any]) -> str:
     switches = {key: _choose_hardware(key, None, request.nic_rate, changes)[0].switch for key in parts.ETHERNET}
     flags = remedies(request, hardware.nic.planes, switches)
     return limit(request) + (f". It would fit with {', or with '.join(flags)}" if flags else "")
 
 
-def _misfit(fabric: Fabric, switch: Switch, **changes: int) -> str | None:
+def _misfit(fabric: Fabric, switch: SwitchModel, **changes: int) -> str | None:
     """Why a scenario's fabric, with these changes, cannot be built of this switch."""
     try:
         place(Clos.of(fabric.model_copy(update=changes).topology()), switch, "none")
@@ -173,7 +175,7 @@ def _misfit(fabric: Fabric, switch: Switch, **changes: int) -> str | None:
     return None
 
 
-def _how_to_fit(fabric: Fabric, switch: Switch, changes: dict[str, Any]) -> str:
+def _how_to_fit(fabric: Fabric, switch: SwitchModel, changes: dict[str, Any]) -> str:
     others = {key: _choose_hardware(key, None, None, changes)[0].switch for key in parts.ETHERNET}
     flags = [f"--switch {key}" for key, other in others.items() if not _misfit(fabric, other)][:1]
     if fabric.tiers == 2 and not _misfit(fabric, switch, tiers=3):
@@ -184,7 +186,7 @@ def _how_to_fit(fabric: Fabric, switch: Switch, changes: dict[str, Any]) -> str:
     return f"It would fit with {', or with '.join(flags)}" if flags else "`mrc plan --gpus N` sizes a fabric that fits"
 
 
-def _notes(plan: Plan, scenario: Scenario | None) -> list[str]:
+def _notes(plan: FabricPlan, scenario: Scenario | None) -> list[str]:
     notes = []
     if scenario is not None and scenario.fabric.tiers > plan.clos.tiers:
         notes.append(f"No packet would reach the scenario's T{plan.clos.tiers}s, so they are left out")

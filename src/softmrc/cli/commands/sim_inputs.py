@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from softmrc.errors import InputError
-from softmrc.fabric.topology_files import read_topology
+from softmrc.fabric.readers.recognise import read_topology
 from softmrc.scenario.file_jobs import FileJob
 from softmrc.scenario.on_hosts import on_hosts, overrides_for
 from softmrc.scenario.scenario import Scenario, read_table

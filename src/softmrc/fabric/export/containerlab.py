@@ -3,27 +3,30 @@
 from collections.abc import Iterator
 
 from softmrc.errors import InputError
-from softmrc.fabric.export.wiring import Wiring
+from softmrc.fabric.export.cabling import Cabling
 
 _IMAGE = "${MRC_IMAGE:=nicolaka/netshoot:latest}"
 _MANAGEMENT_PORT = "eth0"
 
 
-def check(wiring: Wiring) -> None:
-    if any(_MANAGEMENT_PORT in ports for ports in (wiring.nic_ports, *(site.ports for site in wiring.sites.values()))):
+def check(cabling: Cabling) -> None:
+    if any(
+        _MANAGEMENT_PORT in ports
+        for ports in (cabling.nic_ports, *(upper_ports.ports for upper_ports in cabling.ports_of.values()))
+    ):
         raise InputError(f"containerlab keeps {_MANAGEMENT_PORT} for management; name the ports like eth{{port+1}}")
 
 
-def lines(wiring: Wiring) -> Iterator[str]:
+def lines(cabling: Cabling) -> Iterator[str]:
     yield from ("name: mrc", "topology:", "  defaults:", "    kind: linux", f"    image: {_IMAGE}")
     yield from ("    exec:", "      - sh /setup.sh", "  nodes:")
-    for box in wiring.boxes:
-        yield from _node(box.name)
-    for gpu in range(wiring.plan.clos.gpus):
+    for physical in cabling.physicals:
+        yield from _node(physical.name)
+    for gpu in range(cabling.plan.clos.gpus):
         yield from _node(f"gpu{gpu}")
         yield f"        - gpu{gpu}.json:/host.json:ro"
     yield "  links:"
-    for cable in wiring.all_cables():
+    for cable in cabling.all_cables():
         yield f'    - endpoints: ["{cable.lower}:{cable.lower_port}", "{cable.upper}:{cable.upper_port}"]'
 
 

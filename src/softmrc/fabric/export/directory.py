@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from softmrc.fabric.export import containerlab, frr, linux, sonic
-from softmrc.fabric.export.settings import Configurer, Settings
-from softmrc.fabric.export.wiring import Cable, Wiring
+from softmrc.fabric.export.cabling import Cable, Cabling
+from softmrc.fabric.export.config import ConfigBuilder, SwitchConfig
 from softmrc.fabric.hosts import Host, build_host, host_text
 from softmrc.files import written_whole
 
 _SWITCH_FORMATS = {"sonic": ("json", sonic.lines), "frr": ("conf", frr.lines), "linux": ("sh", linux.lines)}
 
 
-class Folder(NamedTuple):
+class FileSet(NamedTuple):
     """One format's files. Their lines are made as they are written."""
 
     kind: str
@@ -29,36 +29,38 @@ class Folder(NamedTuple):
             progress(done)
 
 
-def folder(kind: str, configurer: Configurer) -> Folder:
+def file_set(kind: str, builder: ConfigBuilder) -> FileSet:
     """Raises InputError for all that can be known before a file is written."""
-    wiring = configurer.wiring
-    gpus = [f"gpu{gpu}" for gpu in range(wiring.plan.clos.gpus)]
+    cabling = builder.cabling
+    gpus = [f"gpu{gpu}" for gpu in range(cabling.plan.clos.gpus)]
     if kind in _SWITCH_FORMATS:
-        return Folder(kind, *_switch_files(configurer, *_SWITCH_FORMATS[kind]))
+        return FileSet(kind, *_switch_files(builder, *_SWITCH_FORMATS[kind]))
     host_names = [f"{gpu}.json" for gpu in gpus]
-    host_files = ([host_text(host).rstrip()] for host in _hosts(configurer))
+    host_files = ([host_text(host).rstrip()] for host in _hosts(builder))
     if kind == "hosts":
-        return Folder(kind, host_names, host_files)
-    containerlab.check(wiring)
-    host_scripts = (linux.host_lines(host, configurer.scheme) for host in _hosts(configurer))
-    switch_names, switch_scripts = _switch_files(configurer, *_SWITCH_FORMATS["linux"])
+        return FileSet(kind, host_names, host_files)
+    containerlab.check(cabling)
+    host_scripts = (linux.host_lines(host, builder.scheme) for host in _hosts(builder))
+    switch_names, switch_scripts = _switch_files(builder, *_SWITCH_FORMATS["linux"])
     names = ["mrc.clab.yml", *switch_names, *(f"{gpu}.sh" for gpu in gpus), *host_names]
-    return Folder(kind, names, chain([containerlab.lines(wiring)], switch_scripts, host_scripts, host_files))
+    return FileSet(kind, names, chain([containerlab.lines(cabling)], switch_scripts, host_scripts, host_files))
 
 
-def write_cabling(path: Path, wiring: Wiring) -> None:
+def write_cabling(path: Path, cabling: Cabling) -> None:
     # No name has a comma or a quote, or opens like a formula.
     with written_whole(path) as file:
-        file.writelines(",".join(row) + "\n" for row in chain([Cable._fields], wiring.all_cables()))
+        file.writelines(",".join(row) + "\n" for row in chain([Cable._fields], cabling.all_cables()))
 
 
 def _switch_files(
-    configurer: Configurer, suffix: str, lines: Callable[[Settings], Iterable[str]]
+    builder: ConfigBuilder, suffix: str, lines: Callable[[SwitchConfig], Iterable[str]]
 ) -> tuple[list[str], Iterator[Iterable[str]]]:
-    boxes = configurer.wiring.boxes
-    return [f"{box.name}.{suffix}" for box in boxes], (lines(configurer.settings(box)) for box in boxes)
+    physicals = builder.cabling.physicals
+    return [f"{physical.name}.{suffix}" for physical in physicals], (
+        lines(builder.config(physical)) for physical in physicals
+    )
 
 
-def _hosts(configurer: Configurer) -> Iterator[Host]:
-    for gpu in range(configurer.wiring.plan.clos.gpus):
-        yield build_host(configurer.scheme, gpu, configurer.wiring.nic_ports.__getitem__)
+def _hosts(builder: ConfigBuilder) -> Iterator[Host]:
+    for gpu in range(builder.cabling.plan.clos.gpus):
+        yield build_host(builder.scheme, gpu, builder.cabling.nic_ports.__getitem__)

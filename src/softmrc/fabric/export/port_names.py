@@ -4,7 +4,7 @@ import re
 
 from softmrc.errors import InputError
 from softmrc.fabric.hosts import check_interface
-from softmrc.fabric.placement import Port
+from softmrc.fabric.planner.placement import PhysicalPort
 
 _FIELD = re.compile(r"\{(port|lane|cage|part)(?:\*(\d{1,4}))?(?:\+(\d{1,4}))?\}")
 _CAGE_LANES = 8
@@ -15,19 +15,19 @@ class PortNames:
 
     def __init__(self, pattern: str, flag: str) -> None:
         self._pattern, self._flag = pattern, flag
-        self._known: dict[tuple[Port, ...], list[str]] = {}
+        self._known: dict[tuple[PhysicalPort, ...], list[str]] = {}
         if not _FIELD.search(pattern) or set(_FIELD.sub("", pattern)) & set("{}"):
             raise self._error(
                 "write a name with {port}, {lane}, {cage} or {part} in it, like eth{port+1} or Ethernet{port*4}"
             )
 
-    def of(self, ports: tuple[Port, ...]) -> list[str]:
+    def of(self, ports: tuple[PhysicalPort, ...]) -> list[str]:
         """For all the ports of one device, in order."""
         if ports not in self._known:
             self._known[ports] = self._name_all(ports)
         return self._known[ports]
 
-    def _name_all(self, ports: tuple[Port, ...]) -> list[str]:
+    def _name_all(self, ports: tuple[PhysicalPort, ...]) -> list[str]:
         names: dict[str, int] = {}
         first_in_cage: dict[int, int] = {}
         for number, lane in ports:

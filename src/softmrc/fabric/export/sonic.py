@@ -6,8 +6,8 @@ from functools import lru_cache
 
 from softmrc.errors import InputError
 from softmrc.fabric.addressing import BLOCK_BITS, LINK_PREFIX, SID_PREFIX, USID_BITS
-from softmrc.fabric.export.settings import MTU, Queues, Router, Settings
-from softmrc.fabric.plan import Plan
+from softmrc.fabric.export.config import MTU, LogicalSwitchConfig, QosConfig, SwitchConfig
+from softmrc.fabric.planner.plan import FabricPlan
 
 Entries = Iterable[tuple[str, dict[str, str]]]
 
@@ -18,15 +18,15 @@ _OTHER, _DATA, _JUST_TRIMMED, _CONTROL = "0", "1", "5", "6"
 _POOL = "egress_lossy_pool"
 
 
-def check(plan: Plan) -> None:
+def check(plan: FabricPlan) -> None:
     if plan.is_shared:
         raise InputError(f"{ONE_VRF}, as they do in this plan; use --sharing none, or export frr or linux instead")
 
 
-def lines(settings: Settings) -> Iterator[str]:
-    (router,) = settings.routers
-    tables = [_table(name, entries) for name, entries in _routing(settings, router).items()]
-    queueing = _queueing(settings.queues, tuple((port.name, port.is_last_hop) for port in router.interfaces))
+def lines(config: SwitchConfig) -> Iterator[str]:
+    (logical,) = config.logicals
+    tables = [_table(name, entries) for name, entries in _routing(config, logical).items()]
+    queueing = _queueing(config.qos, tuple((port.name, port.is_last_hop) for port in logical.interfaces))
     yield from ("{", ",\n".join([*tables, *queueing]), "}")
 
 
@@ -36,38 +36,40 @@ def _table(name: str, entries: Entries) -> str:
     return f'  "{name}": {{\n{rows}\n  }}'
 
 
-def _routing(settings: Settings, router: Router) -> dict[str, Entries]:
-    ports = router.interfaces
+def _routing(config: SwitchConfig, logical: LogicalSwitchConfig) -> dict[str, Entries]:
+    ports = logical.interfaces
     lengths = {"block_len": str(BLOCK_BITS), "node_len": str(USID_BITS), "func_len": "0", "arg_len": "0"}
     return {
-        "DEVICE_METADATA": [("localhost", {"hostname": settings.name})],
+        "DEVICE_METADATA": [("localhost", {"hostname": config.name})],
         "INTERFACE": [
             *((port.name, {}) for port in ports),
             *((f"{port.name}|{port.address}/{LINK_PREFIX}", {}) for port in ports),
         ],
-        "SRV6_MY_LOCATORS": [(router.locator, {"prefix": str(router.sid), **lengths, "vrf": "default"})],
-        "SRV6_MY_SIDS": [(f"{router.locator}|{router.sid}/{SID_PREFIX}", {"action": "uN", "decap_dscp_mode": "pipe"})],
+        "SRV6_MY_LOCATORS": [(logical.locator, {"prefix": str(logical.sid), **lengths, "vrf": "default"})],
+        "SRV6_MY_SIDS": [
+            (f"{logical.locator}|{logical.sid}/{SID_PREFIX}", {"action": "uN", "decap_dscp_mode": "pipe"})
+        ],
         "STATIC_ROUTE": [
-            (f"default|{settings.block}", {"blackhole": "true"}),
+            (f"default|{config.block}", {"blackhole": "true"}),
             *((f"default|{port.prefix}", {"nexthop": port.next_hop, "ifname": port.name}) for port in ports),
         ],
     }
 
 
 @lru_cache(maxsize=4)
-def _queueing(queues: Queues, ports: tuple[tuple[str, bool], ...]) -> list[str]:
+def _queueing(qos: QosConfig, ports: tuple[tuple[str, bool], ...]) -> list[str]:
     """`ports` has each one's name, and whether it is a last hop. Most switches of a tier have the same."""
-    urgent = (queues.control, queues.trimmed, queues.trimmed_last_hop)
-    classes = dict.fromkeys(queues.trimmable, _DATA) | dict.fromkeys(urgent, _CONTROL)
-    marking = {"green_min_threshold": str(queues.ecn_min), "green_max_threshold": str(queues.ecn_max)}
-    buffer = {"pool": _POOL, "size": str(queues.limit), "dynamic_th": "-8"}
-    equal, control_queue = {"scheduler": "mrc"}, str(queues.trim.queue)
+    urgent = (qos.control, qos.trimmed, qos.trimmed_last_hop)
+    classes = dict.fromkeys(qos.trimmable, _DATA) | dict.fromkeys(urgent, _CONTROL)
+    marking = {"green_min_threshold": str(qos.ecn_min), "green_max_threshold": str(qos.ecn_max)}
+    buffer = {"pool": _POOL, "size": str(qos.limit), "dynamic_th": "-8"}
+    equal, control_queue = {"scheduler": "mrc"}, str(qos.trim.queue)
     to_queue = {_OTHER: _OTHER, _DATA: _DATA, _JUST_TRIMMED: control_queue, _CONTROL: control_queue}
     tables: dict[str, Entries] = {
         "PORT": [(name, {"admin_status": "up", "mtu": str(MTU)}) for name, _ in ports],
         "DSCP_TO_TC_MAP": [("mrc", {str(dscp): classes.get(dscp, _OTHER) for dscp in range(64)})],
         "TC_TO_QUEUE_MAP": [("mrc", to_queue)],
-        "PORT_QOS_MAP": [(name, _port_maps(queues, is_last_hop)) for name, is_last_hop in ports],
+        "PORT_QOS_MAP": [(name, _port_maps(qos, is_last_hop)) for name, is_last_hop in ports],
         "SCHEDULER": [("mrc", {"type": "DWRR", "weight": "50"})],
         "WRED_PROFILE": [
             ("mrc", {"ecn": "ecn_all", "wred_green_enable": "true", **marking, "green_drop_probability": "100"})
@@ -76,25 +78,25 @@ def _queueing(queues: Queues, ports: tuple[tuple[str, bool], ...]) -> list[str]:
             *(
                 (
                     f"{name}|{_DATA}",
-                    equal if is_last_hop and not queues.last_hop_ecn else equal | {"wred_profile": "mrc"},
+                    equal if is_last_hop and not qos.last_hop_ecn else equal | {"wred_profile": "mrc"},
                 )
                 for name, is_last_hop in ports
             ),
             *((f"{name}|{control_queue}", equal) for name, _ in ports),
         ],
-        "BUFFER_PROFILE": [("mrc", buffer | {"packet_discard_action": "trim" if queues.trimming else "drop"})],
+        "BUFFER_PROFILE": [("mrc", buffer | {"packet_discard_action": "trim" if qos.trimming else "drop"})],
         "BUFFER_QUEUE": [(f"{name}|{_DATA}", {"profile": "mrc"}) for name, _ in ports],
     }
-    if queues.trimming:
+    if qos.trimming:
         how = {"dscp_value": "from-tc", "tc_value": _JUST_TRIMMED, "queue_index": control_queue}
-        tables["SWITCH_TRIMMING"] = [("GLOBAL", {"size": str(queues.trim.size), **how})]
+        tables["SWITCH_TRIMMING"] = [("GLOBAL", {"size": str(qos.trim.size), **how})]
         tables["TC_TO_DSCP_MAP"] = [
-            ("mrc", {_JUST_TRIMMED: str(queues.trimmed)}),
-            ("mrc_last_hop", {_JUST_TRIMMED: str(queues.trimmed_last_hop)}),
+            ("mrc", {_JUST_TRIMMED: str(qos.trimmed)}),
+            ("mrc_last_hop", {_JUST_TRIMMED: str(qos.trimmed_last_hop)}),
         ]
     return [_table(name, entries) for name, entries in tables.items()]
 
 
-def _port_maps(queues: Queues, is_last_hop: bool) -> dict[str, str]:
+def _port_maps(qos: QosConfig, is_last_hop: bool) -> dict[str, str]:
     maps = {"dscp_to_tc_map": "mrc", "tc_to_queue_map": "mrc", "pfc_enable": ""}
-    return maps | {"tc_to_dscp_map": "mrc_last_hop" if is_last_hop else "mrc"} if queues.trimming else maps
+    return maps | {"tc_to_dscp_map": "mrc_last_hop" if is_last_hop else "mrc"} if qos.trimming else maps

@@ -2,7 +2,7 @@
 
 from softmrc.fabric.fault_table import FaultTable
 from softmrc.fabric.targets import End, Target
-from softmrc.fabric.topology import GPU, Device, Topology
+from softmrc.fabric.topology import GPU, Element, Topology
 
 
 def translate(fault: FaultTable, old: Topology, new: Topology) -> tuple[FaultTable, str]:
@@ -19,7 +19,7 @@ def translate(fault: FaultTable, old: Topology, new: Topology) -> tuple[FaultTab
     if is_one_of_several and cuts_every_way and fault.per_minute is None and (fault.can_be_bypassed or not target.ends):
         *lower, top = _ends(target.ends, old, new) or (End(1, None),)
         numbers = (
-            new.above(Device(lower[0].tier, lower[0].number))
+            new.above(Element(lower[0].tier, lower[0].number))
             if lower and lower[0].number is not None
             else range(new.count(max(top.tier, 1)))
         )
@@ -44,7 +44,7 @@ def _ends(ends: tuple[End, ...], old: Topology, new: Topology) -> tuple[End, ...
         ends = tuple(End(end.tier - 1, end.number) for end in ends)  # a tier lower, and still at the top
     moved = [End(end.tier, None if end.number is None else _number(end.tier, end.number, old, new)) for end in ends]
     if len(moved) == 2 and moved[0].number is not None and moved[1].number is not None:
-        above = new.above(Device(moved[0].tier, moved[0].number))
+        above = new.above(Element(moved[0].tier, moved[0].number))
         if moved[1].number not in above:
             moved[1] = End(moved[1].tier, above[moved[1].number % len(above)])
     return tuple(moved)

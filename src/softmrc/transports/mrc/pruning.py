@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from softmrc.errors import InputError
 from softmrc.fabric.denylist import Denylist
-from softmrc.fabric.topology import GPU, Device, Link, Topology
+from softmrc.fabric.topology import GPU, Element, Link, Topology
 from softmrc.protocol.paths.path_set import MAX_ROUTES, PathSet, route_of
 
 
@@ -54,7 +54,7 @@ class Pruner:
     def __init__(self, denylist: Denylist, topology: Topology) -> None:
         self._denylist = denylist
         self._topology = topology
-        self._of_switches: dict[tuple[int, Device], list[int]] = {}
+        self._of_switches: dict[tuple[int, Element], list[int]] = {}
 
     def prune(self, usual: PathSet, source: int, destination: int, routes: int) -> PathSet:
         closed = [self._closed(plane, source, destination, routes) for plane in range(usual.planes)]
@@ -68,22 +68,22 @@ class Pruner:
     def _closed(self, plane: int, source: int, destination: int, routes: int) -> set[int]:
         """Route numbers, as routing.py reads them. They are the same in both directions."""
         topology, top = self._topology, self._topology.top_tier(source, destination)
-        t0s = [Device(0, gpu // topology.t0_down) for gpu in (source, destination)]
-        if self._denied_uplinks(plane, Device(GPU, source)) or self._denied_uplinks(plane, Device(GPU, destination)):
+        t0s = [Element(0, gpu // topology.t0_down) for gpu in (source, destination)]
+        if self._denied_uplinks(plane, Element(GPU, source)) or self._denied_uplinks(plane, Element(GPU, destination)):
             return set(range(routes))
         closed: set[int] = set()
         for t0 in t0s if top > 0 else ():
             for uplink in self._denied_uplinks(plane, t0):
                 closed.update(range(uplink, routes, topology.t0_up))
             for first, t1 in enumerate(topology.above(t0)) if top == 2 else ():
-                for uplink in self._denied_uplinks(plane, Device(1, t1)):
+                for uplink in self._denied_uplinks(plane, Element(1, t1)):
                     closed.add((uplink - source - destination) % topology.t1_up * topology.t0_up + first)
         return {route for route in closed if route < routes}
 
-    def _denied_uplinks(self, plane: int, device: Device) -> list[int]:
+    def _denied_uplinks(self, plane: int, device: Element) -> list[int]:
         found = self._of_switches.get((plane, device))
         if found is None:
-            links = [Link(plane, device, Device(device.tier + 1, number)) for number in self._topology.above(device)]
+            links = [Link(plane, device, Element(device.tier + 1, number)) for number in self._topology.above(device)]
             found = [uplink for uplink, link in enumerate(links) if self._denylist.denies(link)]
             if device.tier != GPU:  # a NIC has but one to look at, and there are many
                 self._of_switches[plane, device] = found

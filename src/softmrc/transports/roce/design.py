@@ -1,7 +1,7 @@
 """Everything that follows from a RoCE scenario: its buffers, its thresholds and its timers."""
 
 from softmrc.errors import InputError
-from softmrc.fabric.topology import Device
+from softmrc.fabric.topology import Element
 from softmrc.scenario.design import Design
 from softmrc.scenario.scenario import Scenario
 from softmrc.transports.roce import frames, profiles
@@ -58,7 +58,7 @@ class RoceDesign(Design):
 
     def _ports(self, tier: int) -> list[tuple[int, int]]:
         """The tiers that a switch has links to, and how many."""
-        switch = Device(tier, 0)
+        switch = Element(tier, 0)
         sides = [(tier - 1, len(self.topology.below(switch))), (tier + 1, len(self.topology.above(switch)))]
         return [(far, count) for far, count in sides if count]
 

@@ -18,7 +18,7 @@ from softmrc.engines.packet.switches.shared_buffer.port import PfcPort, PfcPortC
 from softmrc.engines.packet.switches.shared_buffer.switch import SharedBufferSwitch
 from softmrc.engines.packet.traffic.application import Application
 from softmrc.fabric.fault_set import FaultSet
-from softmrc.fabric.topology import GPU, Device, Link
+from softmrc.fabric.topology import GPU, Element, Link
 from softmrc.protocol.codes import NONE
 from softmrc.protocol.randomness import derive_key, mix
 from softmrc.results.heatmap import Heatmap
@@ -57,7 +57,7 @@ class SharedBufferBuilder(Builder):
 
     def make_node(self, zone: Zone, stage: Stage, slot: int) -> Node:
         if stage is zone.nics:
-            gpu = Device(GPU, zone.first_gpu + slot)
+            gpu = Element(GPU, zone.first_gpu + slot)
             ports = [self._make_port(zone, plane, gpu, 0) for plane in range(self._design.topology.planes)]
             return RoceNic(gpu.number, ports, self._counters, self._application)
         self._switches.append(self._make_switch(zone, *self._layout.switch_at(zone.number, slot)))
@@ -89,7 +89,7 @@ class SharedBufferBuilder(Builder):
     def _switch_ports(self) -> Iterator[tuple[SharedBufferSwitch, PfcPort]]:
         return ((switch, port) for switch in self._switches for port in switch.forwarder.ports if port is not None)
 
-    def _make_switch(self, zone: Zone, plane: int, device: Device) -> SharedBufferSwitch:
+    def _make_switch(self, zone: Zone, plane: int, device: Element) -> SharedBufferSwitch:
         design, fabric = self._design, self._design.scenario.fabric
         key = mix(self._key, self._layout.port_number(plane, device, 0))
         routes = partial(self._convergence.routes, plane, device) if self._convergence else None
@@ -100,7 +100,7 @@ class SharedBufferBuilder(Builder):
         marking = (inf, inf, 0) if design.dcqcn is None else (design.ecn_min, design.ecn_max, design.dcqcn.pmax)
         return SharedBufferSwitch(forwarder, buffer, self._counters, marking, key)
 
-    def _make_port(self, zone: Zone, plane: int, device: Device, port: int) -> PfcPort:
+    def _make_port(self, zone: Zone, plane: int, device: Element, port: int) -> PfcPort:
         far = self._layout.neighbour(device, port)
         number = self._layout.port_number(plane, device, port)
         faults = self._faults.for_port(Link(plane, device, far), number) if self._faults else None

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from softmrc.fabric.fault_set import FaultSet
 from softmrc.fabric.faults import Fault, LinkFaults
-from softmrc.fabric.topology import Device, Link, Topology
+from softmrc.fabric.topology import Element, Link, Topology
 from softmrc.protocol.codes import NEVER
 from softmrc.protocol.randomness import RandomStream
 
@@ -23,7 +23,7 @@ class Convergence:
     def __bool__(self) -> bool:
         return bool(self._troubles)
 
-    def routes(self, plane: int, switch: Device, gpu: int, now: int) -> tuple[list[int] | None, int]:
+    def routes(self, plane: int, switch: Element, gpu: int, now: int) -> tuple[list[int] | None, int]:
         """The uplinks by which the GPU's T0 is thought to be reachable, and until when. None for all, or for none.
 
         That is until one of the links on which the answer rests changes, so faults elsewhere cost it nothing.
@@ -33,7 +33,7 @@ class Convergence:
         if later % 2 == 0:
             return None, self._learnt_at(self._troubles[later : later + 1], then)
         t0 = gpu // self._topology.t0_down
-        uppers = [Device(switch.tier + 1, number) for number in self._topology.above(switch)]
+        uppers = [Element(switch.tier + 1, number) for number in self._topology.above(switch)]
         changes: list[int] = []
         live = [up for up, upper in enumerate(uppers) if self._leads(Link(plane, switch, upper), t0, then, changes)]
         return (live if 0 < len(live) < len(uppers) else None), self._learnt_at(changes, then)
@@ -53,11 +53,11 @@ class Convergence:
         if here.tier == 0:
             return True
         if here.tier == 2:
-            onward = [Device(1, topology.below(here)[t0 // topology.t1_down])]
+            onward = [Element(1, topology.below(here)[t0 // topology.t1_down])]
         elif t0 in topology.below(here):
-            onward = [Device(0, t0)]
+            onward = [Element(0, t0)]
         else:
-            onward = [Device(2, number) for number in topology.above(here)]
+            onward = [Element(2, number) for number in topology.above(here)]
         return any(self._leads(Link(link.plane, here, device), t0, then, changes) for device in onward)
 
     def _outages_on(self, link: Link, is_early: bool) -> LinkFaults | None:

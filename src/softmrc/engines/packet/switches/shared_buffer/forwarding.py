@@ -4,7 +4,7 @@
 from collections.abc import Callable
 
 from softmrc.engines.packet.switches.shared_buffer.port import PfcPort
-from softmrc.fabric.topology import Device, Topology
+from softmrc.fabric.topology import Element, Topology
 from softmrc.protocol import codes, randomness
 from softmrc.protocol.packet import Packet
 
@@ -19,7 +19,7 @@ class Forwarder:
     def __init__(
         self,
         topology: Topology,
-        switch: Device,
+        switch: Element,
         make_port: Callable[[int], PfcPort],
         routes: Callable[[int, int], tuple[list[int] | None, int]] | None,
         adaptive: bool,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from softmrc.engines.packet.kernel.layout import Layout
 from softmrc.fabric.targets import Target
-from softmrc.fabric.topology import GPU, Device, Link, Topology
+from softmrc.fabric.topology import GPU, Element, Link, Topology
 
 _MOST_STEPS = 4
 
@@ -74,22 +74,22 @@ class TrimmingLayout(Layout):
         plane, place = divmod(number - group.first, group.per_plane)
         topology = self.topology
         if GPU in (group.sender, group.receiver):
-            lower, upper = Device(GPU, zone * topology.t0_down + place), Device(0, zone)
+            lower, upper = Element(GPU, zone * topology.t0_down + place), Element(0, zone)
         elif zone < self.racks:
-            lower, upper = Device(0, zone), Device(1, topology.above(Device(0, zone))[place])
+            lower, upper = Element(0, zone), Element(1, topology.above(Element(0, zone))[place])
         else:
             pod, uplink = divmod(place, topology.t1_up)
-            lower = Device(1, pod * topology.t0_up + zone - self.racks)
-            upper = Device(2, topology.above(lower)[uplink])
+            lower = Element(1, pod * topology.t0_up + zone - self.racks)
+            upper = Element(2, topology.above(lower)[uplink])
         return Link(plane, lower, upper) if group.sender < group.receiver else Link(plane, upper, lower)
 
-    def zone_of(self, lower: Device) -> int:
+    def zone_of(self, lower: Element) -> int:
         """The zone with the ports, of both directions, of a device's uplinks."""
         if lower.tier == 1:
             return self.racks + lower.number % self.topology.t0_up
         return lower.number if lower.tier == 0 else lower.number // self.topology.t0_down
 
-    def ports_of(self, plane: int, lower: Device, upper: int) -> tuple[int, int]:
+    def ports_of(self, plane: int, lower: Element, upper: int) -> tuple[int, int]:
         """The upward and the downward port of a link."""
         topology = self.topology
         zone = self.zone_of(lower)
@@ -103,16 +103,16 @@ class TrimmingLayout(Layout):
     def links_touching(self, target: Target, zone: int) -> Iterator[Link]:
         """Those of a zone, each by its upward direction."""
         topology = self.topology
-        lowers = [(GPU, topology.below(Device(0, zone))), (0, range(zone, zone + 1))]
+        lowers = [(GPU, topology.below(Element(0, zone))), (0, range(zone, zone + 1))]
         if zone >= self.racks:
             lowers = [(1, range(zone - self.racks, topology.count(1), topology.t0_up))]
         for tier, numbers in lowers:
             if not target.reaches(tier) or (tier == GPU and not target.narrow(0, range(zone, zone + 1))):
                 continue
-            for lower in (Device(tier, number) for number in target.narrow(tier, numbers)):
+            for lower in (Element(tier, number) for number in target.narrow(tier, numbers)):
                 for upper in target.narrow(tier + 1, topology.above(lower)):
                     for plane in target.planes(topology):
-                        yield Link(plane, lower, Device(tier + 1, upper))
+                        yield Link(plane, lower, Element(tier + 1, upper))
 
     def _groups(self, *shapes: tuple[int, int, int, int]) -> list[PortGroup]:
         groups, first = [], 0

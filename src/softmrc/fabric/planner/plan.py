@@ -5,26 +5,26 @@ from typing import Any
 
 from softmrc.errors import InputError
 from softmrc.fabric.clos import Clos
-from softmrc.fabric.hardware import OPTIC_RATE, Hardware, Switch
-from softmrc.fabric.placement import Sharing, Tier, place
-from softmrc.fabric.sizing import MAX_TIERS, PLANE_COUNTS, Request, size
+from softmrc.fabric.planner.hardware import OPTIC_RATE, Hardware, SwitchModel
+from softmrc.fabric.planner.placement import Sharing, TierPlacement, place
+from softmrc.fabric.planner.sizing import MAX_TIERS, PLANE_COUNTS, SizingRequest, size
 from softmrc.units import format_rate
 
 _INFINIBAND_ADDRESSES = 0xBFFF  # unicast LIDs in a subnet
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class FabricPlan:
     """`design` is MRC, Ethernet or InfiniBand."""
 
     design: str
     clos: Clos
-    switch: Switch
+    switch: SwitchModel
     hardware: Hardware
-    tiers: list[Tier]
+    tiers: list[TierPlacement]
 
     @classmethod
-    def of(cls, design: str, clos: Clos, switch: Switch, hardware: Hardware, sharing: Sharing) -> "Plan":
+    def of(cls, design: str, clos: Clos, switch: SwitchModel, hardware: Hardware, sharing: Sharing) -> "FabricPlan":
         return cls(design, clos, switch, hardware, place(clos, switch, sharing))
 
     @property
@@ -108,7 +108,7 @@ class Plan:
         }
 
 
-def alternatives(request: Request, hardware: Hardware) -> tuple[list[Plan], list[str]]:
+def alternatives(request: SizingRequest, hardware: Hardware) -> tuple[list[FabricPlan], list[str]]:
     """Ethernet and InfiniBand on one plane, or on as few as their ports allow; and notes about them."""
     plans, notes = [], []
     for design, switch in (("Ethernet", hardware.switch), ("InfiniBand", hardware.infiniband)):
@@ -118,7 +118,7 @@ def alternatives(request: Request, hardware: Hardware) -> tuple[list[Plan], list
         except InputError as error:
             notes.append(f"{design} is left out, as {error}")
             continue
-        plans.append(Plan.of(design, clos, switch, hardware, request.sharing))
+        plans.append(FabricPlan.of(design, clos, switch, hardware, request.sharing))
         if planes > 1:
             notes.append(f"{design} has {planes} planes, as {switch.name} has no {format_rate(request.nic_rate)} port")
         if design == "InfiniBand" and clos.gpus + plans[-1].switches // planes > _INFINIBAND_ADDRESSES:

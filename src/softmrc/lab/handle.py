@@ -18,7 +18,7 @@ ROOT = Path("/run/softmrc")
 
 
 @dataclass(frozen=True)
-class Home:
+class LabHandle:
     """The record is written before anything is made, so that all of it can be found after a crash."""
 
     name: str

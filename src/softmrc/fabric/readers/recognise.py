@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from softmrc.errors import InputError
-from softmrc.fabric import htsim
-from softmrc.fabric.find_clos import Plane, find_planes
-from softmrc.fabric.link_list import LinkList, ListedLink, read_link_list
+from softmrc.fabric.readers import htsim
+from softmrc.fabric.readers.find_clos import Plane, find_planes
+from softmrc.fabric.readers.link_list import LinkList, ListedLink, read_link_list
 from softmrc.fabric.topology import Link
 from softmrc.files import error_at, statements
 from softmrc.units import format_rate, format_time
@@ -19,7 +19,7 @@ _MOST_LOSSY_LINKS = 1000
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedTopology:
     """`gpus` has our GPU for each of the file's hosts, by its number. `scale_up` has keys of a job."""
 
     fabric: dict[str, Any]
@@ -34,12 +34,12 @@ class Imported:
         return all(gpu == place for place, gpu in enumerate(self.gpus.values()))
 
 
-def read_topology(path: Path) -> Imported:
+def read_topology(path: Path) -> ImportedTopology:
     first = next(statements(path), None)
     if first is None:
         raise error_at(path, 1, "the file is empty; expected a topology of htsim, HPCC or SimAI")
     if not first[1][0][0].isdigit():
-        return Imported(*htsim.read_topology(path))
+        return ImportedTopology(*htsim.read_topology(path))
     listed = read_link_list(path)
     try:
         return _convert(listed, f"{path}: ")
@@ -47,7 +47,7 @@ def read_topology(path: Path) -> Imported:
         raise InputError(f"{path} is not a fabric that can be simulated: {error}") from None
 
 
-def _convert(listed: LinkList, at: str) -> Imported:
+def _convert(listed: LinkList, at: str) -> ImportedTopology:
     links = [link for link in listed.links if listed.nvswitches.isdisjoint(link.ends)]
     planes = find_planes((link.ends for link in links), listed.switches)
     gpus = dict(sorted(planes[0].gpus.items()))
@@ -78,15 +78,15 @@ def _convert(listed: LinkList, at: str) -> Imported:
             f"its switches are partly filled, so {empty:,} of the fabric's {fabric['gpus']:,} GPU numbers are empty "
             f"ports; jobs run on its {len(gpus):,} hosts"
         )
-    return Imported(fabric | planes[0].shape, [at + note for note in notes], faults, gpus, _scale_up(listed))
+    return ImportedTopology(fabric | planes[0].shape, [at + note for note in notes], faults, gpus, _scale_up(listed))
 
 
 def _by_tier(links: list[ListedLink], planes: list[Plane]) -> dict[int, list[tuple[Link, ListedLink]]]:
     """Each with our name for it."""
     tiers: dict[int, list[tuple[Link, ListedLink]]] = defaultdict(list)
     for link in links:
-        number = next(n for n, plane in enumerate(planes) if all(end in plane.devices for end in link.ends))
-        ends = [planes[number].devices[end] for end in link.ends]
+        number = next(n for n, plane in enumerate(planes) if all(end in plane.elements for end in link.ends))
+        ends = [planes[number].elements[end] for end in link.ends]
         tiers[max(end.tier for end in ends)].append((Link(number, *ends), link))
     return tiers
 

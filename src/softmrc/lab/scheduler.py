@@ -11,15 +11,15 @@ from softmrc.fabric.faults import Fault
 from softmrc.fabric.targets import Target
 from softmrc.fabric.topology import Link
 from softmrc.lab import dataplane, namespaces, queues, system
-from softmrc.lab.dataplane import Condition
+from softmrc.lab.dataplane import Impairment
+from softmrc.lab.network import opposite
 from softmrc.lab.running import Lab
-from softmrc.lab.wiring import opposite
 from softmrc.protocol.codes import NEVER
 from softmrc.units import SECOND
 
 
 @dataclass(frozen=True)
-class SetFault:
+class ScheduledFault:
     """Its times count from `since`, a time.monotonic(). `seed` draws its random flaps."""
 
     table: FaultTable
@@ -41,17 +41,17 @@ class SetFault:
         return self.clock(now) >= table.at + table.duration + last_flap
 
 
-class Timetable:
+class FaultScheduler:
     """Its first step assumes nothing of the links that `faults` or `ended` name, and sets them all."""
 
-    def __init__(self, lab: Lab, faults: Sequence[SetFault], ended: Sequence[SetFault] = ()) -> None:
+    def __init__(self, lab: Lab, faults: Sequence[ScheduledFault], ended: Sequence[ScheduledFault] = ()) -> None:
         self._lab = lab
-        self._on: dict[Link, list[tuple[SetFault, Fault]]] = defaultdict(list)
+        self._on: dict[Link, list[tuple[ScheduledFault, Fault]]] = defaultdict(list)
         self._slowable: set[Link] = set()
-        self._applied: dict[Link, Condition] = {}
+        self._applied: dict[Link, Impairment] = {}
         for given in (*faults, *ended):
-            placed = FaultSet([given.table] if given in faults else [], lab.wiring.topology, given.seed)
-            for up in lab.wiring.links_of(given.target):
+            placed = FaultSet([given.table] if given in faults else [], lab.network.topology, given.seed)
+            for up in lab.network.links_of(given.target):
                 for link in (up, opposite(up)):
                     self._on[link] += ((given, fault) for fault in placed.on(link))
                     if given.table.kind == "slow":
@@ -60,8 +60,8 @@ class Timetable:
     def step(self) -> float | None:
         """Bring the links up to date. Returns the time.monotonic() of their next change, if there is one."""
         now = time.monotonic()
-        conditions = ((link, self._condition(link, now)) for link in self._on)
-        self._apply({link: condition for link, condition in conditions if self._applied.get(link) != condition})
+        impairments = ((link, self._impairment(link, now)) for link in self._on)
+        self._apply({link: impairment for link, impairment in impairments if self._applied.get(link) != impairment})
         return self.next_change(now)
 
     def may_be_down(self, link: Link) -> bool:
@@ -77,27 +77,27 @@ class Timetable:
         )
         return min(times, default=None)
 
-    def _condition(self, link: Link, now: float) -> Condition:
+    def _impairment(self, link: Link, now: float) -> Impairment:
         is_down, passes, factor = False, 1.0, 1.0
         for given, fault in self._on[link]:
             is_down = is_down or fault.is_down(given.clock(now))
             if fault.is_active(given.clock(now)):
                 passes *= 1 - fault.probability
                 factor = min(factor, fault.factor)
-        return Condition(is_down, 1 - passes, factor)
+        return Impairment(is_down, 1 - passes, factor)
 
-    def _apply(self, changed: dict[Link, Condition]) -> None:
+    def _apply(self, changed: dict[Link, Impairment]) -> None:
         """Links start and stop dropping all at once. Their carriers and their rates follow, one after another."""
-        home, wiring = self._lab.home, self._lab.wiring
-        dataplane.set_ports(home, wiring, changed)
+        handle, network = self._lab.handle, self._lab.network
+        dataplane.set_ports(handle, network, changed)
         shaping: dict[str, list[str]] = defaultdict(list)
-        for link, condition in changed.items():
-            port, earlier = wiring.ports[link], self._applied.get(link)
+        for link, impairment in changed.items():
+            port, earlier = network.ports[link], self._applied.get(link)
             # With the upper end set down, the lower one loses its carrier, as a NIC does when its link fails.
             if link.sender > link.receiver:
-                namespaces.set_link(home.namespace(port.node), port.interface, up=not condition.is_down)
-            if link in self._slowable and (earlier is None or earlier.factor != condition.factor):
-                shaping[port.node] += queues.shaping(port, queues.rate(wiring.topology, link, condition.factor))
+                namespaces.set_link(handle.namespace(port.node), port.interface, up=not impairment.is_down)
+            if link in self._slowable and (earlier is None or earlier.factor != impairment.factor):
+                shaping[port.node] += queues.shaping(port, queues.rate(network.topology, link, impairment.factor))
         for node, commands in shaping.items():
-            system.batch("tc", home.namespace(node), commands)
+            system.batch("tc", handle.namespace(node), commands)
         self._applied.update(changed)

@@ -9,7 +9,7 @@ from softmrc.fabric.addressing import Addressing, SwitchTable
 from softmrc.fabric.fault_set import MatchingLinks
 from softmrc.fabric.table import Fabric
 from softmrc.fabric.targets import Target
-from softmrc.fabric.topology import GPU, Device, Link
+from softmrc.fabric.topology import GPU, Element, Link
 
 MANAGEMENT = "mgmt"  # the bridge's namespace, and each host's interface to it
 MANAGEMENT_NETWORK = IPv4Network("10.47.0.0/16")
@@ -20,8 +20,8 @@ _MOST_LINKS = 4096
 _FIRST_INDEX = 100  # above those of the interfaces that a new namespace comes with
 
 
-def node_name(plane: int, device: Device) -> str:
-    return str(device) if device.tier == GPU else f"plane{plane}-{device}"
+def node_name(plane: int, element: Element) -> str:
+    return str(element) if element.tier == GPU else f"plane{plane}-{element}"
 
 
 def opposite(link: Link) -> Link:
@@ -29,7 +29,7 @@ def opposite(link: Link) -> Link:
 
 
 @dataclass(frozen=True, slots=True)
-class Port:
+class VethPort:
     """The end of a veth pair from which `link` leads. No other in the lab has its ifindex."""
 
     link: Link
@@ -48,7 +48,7 @@ class Port:
         return b"\x02" + self.index.to_bytes(5)
 
 
-class Wiring:
+class LabNetwork:
     """`links` has the upward direction of each, and `ports` both."""
 
     def __init__(self, fabric: Fabric) -> None:
@@ -63,14 +63,14 @@ class Wiring:
             )
         self.addressing = Addressing(topology)
         self.links = self.links_of(_EVERYTHING)
-        self.ports: dict[Link, Port] = {}
-        self.ports_of: dict[str, list[Port]] = defaultdict(list)
+        self.ports: dict[Link, VethPort] = {}
+        self.ports_of: dict[str, list[VethPort]] = defaultdict(list)
         for up in self.links:
             for link in (up, opposite(up)):
-                port = self.ports[link] = Port(link, _FIRST_INDEX + len(self.ports))
+                port = self.ports[link] = VethPort(link, _FIRST_INDEX + len(self.ports))
                 self.ports_of[port.node].append(port)
         self.index_limit = _FIRST_INDEX + len(self.ports)
-        self.hosts = [str(Device(GPU, gpu)) for gpu in range(topology.gpus)]
+        self.hosts = [str(Element(GPU, gpu)) for gpu in range(topology.gpus)]
         self.switches: dict[str, SwitchTable] = {
             node_name(table.plane, table.switch): table for table in self.addressing.tables()
         }
@@ -83,8 +83,8 @@ class Wiring:
         links = MatchingLinks(target, self.topology)
         return sorted(links[index] for index in range(len(links)))
 
-    def peer(self, port: Port) -> Port:
+    def peer(self, port: VethPort) -> VethPort:
         return self.ports[opposite(port.link)]
 
-    def nic_port(self, gpu: int, plane: int) -> Port:
-        return self.ports[Link(plane, Device(GPU, gpu), Device(0, gpu // self.topology.t0_down))]
+    def nic_port(self, gpu: int, plane: int) -> VethPort:
+        return self.ports[Link(plane, Element(GPU, gpu), Element(0, gpu // self.topology.t0_down))]

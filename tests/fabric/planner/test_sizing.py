@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from softmrc.cli.commands.plan_request import SizeFlags, make
 from softmrc.errors import InputError
 from softmrc.fabric.clos import Clos
+from softmrc.fabric.export.cabling import Cabling
 from softmrc.fabric.export.port_names import PortNames
 from softmrc.fabric.export.scenario import fabric_of
-from softmrc.fabric.export.wiring import Wiring
-from softmrc.fabric.hardware import ETHERNET, NICS, SWITCHES
-from softmrc.fabric.topology import Device
+from softmrc.fabric.planner.hardware import ETHERNET, NICS, SWITCHES
+from softmrc.fabric.topology import Element
 
 
 def outcome(gpus, planes=None, switch="tomahawk5", nic=None, *sets, rate=None, ratio=None, tiers=None, sharing="any"):
@@ -93,8 +93,8 @@ def test_every_preset_plans_within_its_limits(switch, nic):
 def test_any_design_can_be_wired_and_has_no_needless_switch(gpus, planes, radix, ratio, sharing):
     plan = outcome(gpus, planes, "tomahawk6", None, f"switch.ports={radix}", ratio=ratio, sharing=sharing).plan
     names = PortNames("p{port}", "--ports")
-    wiring = Wiring(plan, names, names)
-    cables = list(wiring.all_cables())
+    cabling = Cabling(plan, names, names)
+    cables = list(cabling.all_cables())
     ends = Counter(end for cable in cables for end in (cable[:2], cable[2:4]))
     used = Counter(device for device, _ in ends)
     assert set(ends.values()) == {1}
@@ -105,18 +105,18 @@ def test_any_design_can_be_wired_and_has_no_needless_switch(gpus, planes, radix,
     assert plan.clos.oversubscription <= Fraction(ratio.partition(":")[0])
 
     for tier in plan.tiers if sharing != "none" else ():
-        boxes = list(tier.boxes())
-        for box, following in pairwise(boxes):
-            first = following.tenants[0]
-            if first.plane == box.tenants[-1].plane:
-                assert used[box.name] + len(tier.ports(first)) > radix
+        physicals = list(tier.physicals())
+        for physical, following in pairwise(physicals):
+            first = following.logicals[0]
+            if first.plane == physical.logicals[-1].plane:
+                assert used[physical.name] + len(tier.ports(first)) > radix
 
     # Every NIC can climb to the same top switches, so every pair has that many paths.
     tops = set()
     for gpu in range(gpus):
-        level = [Device(-1, gpu)]
+        level = [Element(-1, gpu)]
         for tier in range(plan.clos.tiers):
-            level = [Device(tier, number) for device in level for number in plan.clos.above(device)[0]]
+            level = [Element(tier, number) for device in level for number in plan.clos.above(device)[0]]
         tops.add(frozenset(level))
     assert [planes * len(level) for level in tops] == [plan.paths_per_pair]
     if plan.clos.tiers < 4:

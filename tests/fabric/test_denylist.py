@@ -4,7 +4,7 @@ from softmrc.errors import InputError, NewerFormatError
 from softmrc.fabric.denylist import load_denylist, write_denylist
 from softmrc.fabric.table import Fabric
 from softmrc.fabric.targets import Target
-from softmrc.fabric.topology import GPU, Device, Link
+from softmrc.fabric.topology import GPU, Element, Link
 
 TOPOLOGY = Fabric(gpus=8, planes=4, t0_down=2, t0_up=2).topology()
 
@@ -18,8 +18,8 @@ def all_links():
     for plane in range(TOPOLOGY.planes):
         for tier in (GPU, 0):
             for number in range(TOPOLOGY.count(tier)):
-                for upper in TOPOLOGY.above(Device(tier, number)):
-                    yield Link(plane, Device(tier, number), Device(tier + 1, upper))
+                for upper in TOPOLOGY.above(Element(tier, number)):
+                    yield Link(plane, Element(tier, number), Element(tier + 1, upper))
 
 
 @pytest.mark.parametrize(

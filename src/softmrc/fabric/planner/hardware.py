@@ -25,13 +25,13 @@ _SRV6_MD = "srv6.md, 'MRC and SRv6'"
 Amount = Annotated[float, Field(ge=0, le=10**9)]
 
 
-class Part(Table):
+class Component(Table):
     name: str
     watts: Amount
     usd: Amount
 
 
-class Switch(Part):
+class SwitchModel(Component):
     tbps: float = Field(ge=0.1, le=10_000)
     ports: int = Field(ge=1, le=4096)
     port_rate: Rate
@@ -41,17 +41,17 @@ class Switch(Part):
         return round(self.tbps * 10**12) // LANE_RATE
 
 
-class Nic(Part):
+class NicModel(Component):
     rate: Rate
     planes: int = Field(ge=1, le=MAX_PLANES)
     paths: int = Field(ge=1)
 
 
 class Hardware(Table):
-    switch: Switch
-    infiniband: Switch
-    nic: Nic
-    optic: Part
+    switch: SwitchModel
+    infiniband: SwitchModel
+    nic: NicModel
+    optic: Component
 
 
 class Figure(NamedTuple):
@@ -59,7 +59,7 @@ class Figure(NamedTuple):
     source: str
 
 
-class Trim(NamedTuple):
+class Trimming(NamedTuple):
     """The bytes that a switch keeps of a packet under SONiC, and the queue that sends them. `caveat` is for users."""
 
     size: int = 256
@@ -98,13 +98,15 @@ ETHERNET = {
 }  # fmt: skip
 # By the switch's name, from the packet trimming tests of sonic-mgmt b4ba9de3
 TRIMS = {
-    ETHERNET["tomahawk5"].name: Trim(206, 4, (
+    ETHERNET["tomahawk5"].name: Trimming(206, 4, (
         "the queue for trimmed packets is fixed by the hardware SKU: 4 on Arista's 7060X6-64PE-B-C512S2 and -C448O16, "
         "and 7 on its -P32O64 and -P32V128; give yours with --trim-queue"
     )),
-    ETHERNET["tomahawk6"].name: Trim(caveat="SONiC's tests do not cover trimming, so ask your vendor what it takes"),
-    ETHERNET["spectrum4"].name: Trim(caveat="trimming needs SAI_ADAPTIVE_ROUTING_CIRCULATION_PORT in sai.profile"),
-    ETHERNET["spectrum5"].name: Trim(),
+    ETHERNET["tomahawk6"].name: Trimming(caveat=(
+        "SONiC's tests do not cover trimming, so ask your vendor what it takes"
+    )),
+    ETHERNET["spectrum4"].name: Trimming(caveat="trimming needs SAI_ADAPTIVE_ROUTING_CIRCULATION_PORT in sai.profile"),
+    ETHERNET["spectrum5"].name: Trimming(),
 }  # fmt: skip
 INFINIBAND = {
     "quantum2": Preset("Quantum-2", {

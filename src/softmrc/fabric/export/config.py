@@ -5,16 +5,16 @@ from ipaddress import IPv6Address, IPv6Network
 from typing import NamedTuple
 
 from softmrc.fabric.addressing import SID_PREFIX, Addressing, address_text
-from softmrc.fabric.export.wiring import Wiring
-from softmrc.fabric.hardware import Trim
-from softmrc.fabric.placement import Box, Tenant
+from softmrc.fabric.export.cabling import Cabling
+from softmrc.fabric.planner.hardware import Trimming
+from softmrc.fabric.planner.placement import LogicalSwitch, PhysicalSwitch
 from softmrc.fabric.topology import GPU
 
 MTU = 9100
 
 
 @dataclass(frozen=True, slots=True)
-class Queues:
+class QosConfig:
     """Sizes are bytes for each port. From `trimmable` on, they are DSCP numbers, by role."""
 
     limit: int
@@ -22,7 +22,7 @@ class Queues:
     ecn_max: int
     last_hop_ecn: bool
     trimming: bool
-    trim: Trim
+    trim: Trimming
     trimmable: tuple[int, ...]
     control: int
     trimmed: int
@@ -43,10 +43,10 @@ class Interface(NamedTuple):
     next_hop: str
 
 
-class Router(NamedTuple):
+class LogicalSwitchConfig(NamedTuple):
     """A logical switch.
 
-    Those that share a box have links to the same neighbours, and so routes for the same uSIDs. Each then has a VRF.
+    Those that share a chassis have links to the same neighbours, and so routes for the same uSIDs. Each then has a VRF.
     """
 
     name: str
@@ -56,35 +56,39 @@ class Router(NamedTuple):
     interfaces: list[Interface]
 
 
-class Settings(NamedTuple):
+class SwitchConfig(NamedTuple):
     name: str
     block: IPv6Network
-    queues: Queues
-    routers: list[Router]
+    qos: QosConfig
+    logicals: list[LogicalSwitchConfig]
 
 
-class Configurer:
-    def __init__(self, wiring: Wiring, scheme: Addressing, queues: Queues) -> None:
-        self.wiring, self.scheme, self._queues = wiring, scheme, queues
+class ConfigBuilder:
+    def __init__(self, cabling: Cabling, scheme: Addressing, qos: QosConfig) -> None:
+        self.cabling, self.scheme, self._qos = cabling, scheme, qos
         self._prefixes: dict[int, str] = {}
 
-    def settings(self, box: Box) -> Settings:
-        routers = [self._router(tenant, is_alone=len(box.tenants) == 1) for tenant in box.tenants]
-        return Settings(box.name, self.scheme.block, self._queues, routers)
+    def config(self, physical: PhysicalSwitch) -> SwitchConfig:
+        logicals = [
+            self._logical_switch(logical, is_alone=len(physical.logicals) == 1) for logical in physical.logicals
+        ]
+        return SwitchConfig(physical.name, self.scheme.block, self._qos, logicals)
 
-    def _router(self, tenant: Tenant, is_alone: bool) -> Router:
-        plane, switch, _ = tenant
-        table, rates = self.scheme.table(plane, switch), self.wiring.plan.clos.rates
+    def _logical_switch(self, logical: LogicalSwitch, is_alone: bool) -> LogicalSwitchConfig:
+        plane, switch, _ = logical
+        table, rates = self.scheme.table(plane, switch), self.cabling.plan.clos.rates
         interfaces = []
         # The table also lists the uplinks to a tier that the plan does without.
-        for name, (usid, _, neighbour) in zip(self.wiring.sites[plane, switch].ports, table.entries, strict=False):
+        for name, (usid, _, neighbour) in zip(self.cabling.ports_of[plane, switch].ports, table.entries, strict=False):
             own = int(self.scheme.address(plane, switch, neighbour))
             rate, is_last_hop = rates[max(switch.tier, neighbour.tier)], neighbour.tier == GPU
             interfaces.append(
                 Interface(name, address_text(own), rate, is_last_hop, self._prefix(usid), address_text(own ^ 1))
             )
         vrf = None if is_alone else f"Vrf{table.sid:04x}"
-        return Router(f"plane{plane}/{switch}", f"usid{table.sid:04x}", self.scheme.sid(table.sid), vrf, interfaces)
+        return LogicalSwitchConfig(
+            f"plane{plane}/{switch}", f"usid{table.sid:04x}", self.scheme.sid(table.sid), vrf, interfaces
+        )
 
     def _prefix(self, usid: int) -> str:
         if usid not in self._prefixes:

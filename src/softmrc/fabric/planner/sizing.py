@@ -7,8 +7,8 @@ from math import ceil, floor
 
 from softmrc.errors import InputError
 from softmrc.fabric.clos import Clos
-from softmrc.fabric.hardware import LANE_RATE, Switch, lanes_for
-from softmrc.fabric.placement import Sharing, Tier
+from softmrc.fabric.planner.hardware import LANE_RATE, SwitchModel, lanes_for
+from softmrc.fabric.planner.placement import Sharing, TierPlacement
 from softmrc.units import format_rate
 
 MAX_GPUS = 2**24
@@ -17,13 +17,13 @@ PLANE_COUNTS = (1, 2, 4, 8)
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class SizingRequest:
     """`oversubscription` is the most that the T0s may have. The tiers above have none."""
 
     gpus: int
     planes: int
     nic_rate: int
-    switch: Switch
+    switch: SwitchModel
     oversubscription: Fraction = Fraction(1)
     most_tiers: int = MAX_TIERS
     sharing: Sharing = "any"
@@ -46,7 +46,7 @@ class Request:
         return floor(self.radix * self.ratio(tier) / (self.ratio(tier) + 1))
 
     def reach(self, tiers: int, lowest: int = 0) -> int:
-        """How many devices fit under the tier `lowest`."""
+        """How many elements fit under the tier `lowest`."""
         return self.radix if lowest == tiers - 1 else self.most_down(lowest) * self.reach(tiers, lowest + 1)
 
     def tiers(self) -> int | None:
@@ -55,14 +55,14 @@ class Request:
         return next((tiers for tiers in range(1, self.most_tiers + 1) if self.reach(tiers) >= self.gpus), None)
 
 
-def size(request: Request) -> Clos:
+def size(request: SizingRequest) -> Clos:
     tiers = request.tiers()
     if tiers is None:
         raise InputError(limit(request))
     return _Search(request, tiers).best
 
 
-def limit(request: Request) -> str:
+def limit(request: SizingRequest) -> str:
     """Why a request does not fit."""
     name, rate = request.switch.name, format_rate(request.link_rate)
     if request.radix == 0:
@@ -77,7 +77,7 @@ def limit(request: Request) -> str:
     )
 
 
-def remedies(request: Request, most_planes: int, switches: dict[str, Switch]) -> list[str]:
+def remedies(request: SizingRequest, most_planes: int, switches: dict[str, SwitchModel]) -> list[str]:
     """Flags that would each make a request fit."""
     planes = [count for count in PLANE_COUNTS if count <= most_planes]
     kinds = (
@@ -93,18 +93,18 @@ def remedies(request: Request, most_planes: int, switches: dict[str, Switch]) ->
 class _Search:
     """Full switches are not always best: smaller ones below can let the logical ones above pack better."""
 
-    def __init__(self, request: Request, tiers: int) -> None:
+    def __init__(self, request: SizingRequest, tiers: int) -> None:
         self._request, self._tiers = request, tiers
         self._score: tuple[int, ...] = ()
         self._extend((), (), request.gpus, 0)
 
-    def _extend(self, downs: tuple[int, ...], ups: tuple[int, ...], below: int, boxes: int) -> None:
-        """Choose the next tier, above `below` groups and `boxes` physical switches."""
+    def _extend(self, downs: tuple[int, ...], ups: tuple[int, ...], below: int, physicals: int) -> None:
+        """Choose the next tier, above `below` groups and `physicals` physical switches."""
         request, tier = self._request, len(downs)
         for down, up in self._choices(tier, below):
             rates = (request.link_rate,) * self._tiers
             clos = Clos(request.gpus, request.planes, (*downs, down), (*ups, up), rates)
-            so_far = boxes + Tier(clos, tier, request.switch, request.sharing).count
+            so_far = physicals + TierPlacement(clos, tier, request.switch, request.sharing).count
             if up:
                 ports_above = clos.links(tier + 1) * (2 * (self._tiers - tier) - 3)
                 if not self._score or so_far + ports_above // request.radix <= self._score[0]:

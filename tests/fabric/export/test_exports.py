@@ -7,17 +7,17 @@ from itertools import product
 import pytest
 
 from softmrc import Scenario, simulate
-from softmrc.cli.commands.plan_exports import export, queues_of
+from softmrc.cli.commands.plan_exports import export, qos_of
 from softmrc.cli.commands.plan_request import SizeFlags, make
 from softmrc.errors import InputError
 from softmrc.fabric.addressing import Addressing
 from softmrc.fabric.export import frr
+from softmrc.fabric.export.cabling import Cabling
+from softmrc.fabric.export.config import ConfigBuilder
 from softmrc.fabric.export.port_names import PortNames
 from softmrc.fabric.export.scenario import fabric_of
-from softmrc.fabric.export.settings import Configurer
-from softmrc.fabric.export.wiring import Wiring
 from softmrc.fabric.hosts import build_host, host_text, load_host
-from softmrc.fabric.placement import Port
+from softmrc.fabric.planner.placement import PhysicalPort
 
 from support.exports import SUFFIXES, Network
 from support.runs import mrc
@@ -60,16 +60,19 @@ def test_every_ev_of_every_pair_arrives_by_its_path(tmp_path, kind, shape, shari
 def test_every_ev_arrives_in_the_last_plane_of_131072_gpus():
     plan = make(None, SizeFlags(131_072, 8, None, None, None), "tomahawk5", None, "any", []).plan
     fabric, names = fabric_of(plan.clos), PortNames("eth{port}", "--ports")
-    wiring, scheme = Wiring(plan, names, names), Addressing(fabric.topology())
-    configurer, boxes = Configurer(wiring, scheme, queues_of(fabric, None)), {box.name: box for box in wiring.boxes}
+    cabling, scheme = Cabling(plan, names, names), Addressing(fabric.topology())
+    builder, physicals = (
+        ConfigBuilder(cabling, scheme, qos_of(fabric, None)),
+        {physical.name: physical for physical in cabling.physicals},
+    )
 
     def read(path):
         name = path.split("/")[1].split(".")[0]
-        if name in boxes:
-            return "\n".join(frr.lines(configurer.settings(boxes[name])))
-        return host_text(build_host(scheme, int(name[3:]), wiring.nic_ports.__getitem__))
+        if name in physicals:
+            return "\n".join(frr.lines(builder.config(physicals[name])))
+        return host_text(build_host(scheme, int(name[3:]), cabling.nic_ports.__getitem__))
 
-    network = Network("frr", read, wiring.cables(7))
+    network = Network("frr", read, cabling.cables(7))
     pairs = [(0, 131_071), (131_071, 255), (70_001, 4242), (512, 767)]
     assert [network.check_pair(*pair, 7) for pair in pairs] == [256, 256, 256, 1]
 
@@ -183,7 +186,7 @@ def test_containerlab_has_the_cables_and_every_file_that_it_binds(tmp_path):
     ],
 )
 def test_port_names(pattern, names):
-    assert PortNames(pattern, "--ports").of((Port(0, 0), Port(1, 4), Port(2, 8))) == names
+    assert PortNames(pattern, "--ports").of((PhysicalPort(0, 0), PhysicalPort(1, 4), PhysicalPort(2, 8))) == names
 
 
 @pytest.mark.parametrize(
@@ -207,7 +210,7 @@ def test_an_export_replaces_an_earlier_one_but_nothing_else(tmp_path, monkeypatc
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Configurer, "settings", interrupt)
+        patch.setattr(ConfigBuilder, "config", interrupt)
         with pytest.raises(KeyboardInterrupt):
             exported(tmp_path, SHAPES["two tiers"], "frr")
     assert sorted(path.name for path in tmp_path.iterdir()) == [".softmrc-manifest.json", "frr", "my.toml"]

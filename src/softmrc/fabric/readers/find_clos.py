@@ -4,21 +4,21 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from softmrc.fabric.topology import GPU, Device
+from softmrc.fabric.topology import GPU, Element
 
 _Neighbours = dict[int, set[int]]
 
 
 @dataclass(frozen=True)
 class Plane:
-    """`shape` has keys of [fabric], and `devices` our name for each node. A T0 or a pod that is short has gaps."""
+    """`shape` has keys of [fabric], and `elements` our name for each node. A T0 or a pod that is short has gaps."""
 
     shape: dict[str, int]
-    devices: dict[int, Device]
+    elements: dict[int, Element]
 
     @property
     def gpus(self) -> dict[int, int]:
-        return {node: device.number for node, device in self.devices.items() if device.tier == GPU}
+        return {node: element.number for node, element in self.elements.items() if element.tier == GPU}
 
 
 def find_planes(links: Iterable[tuple[int, int]], switches: Collection[int]) -> list[Plane]:
@@ -41,7 +41,7 @@ def find_planes(links: Iterable[tuple[int, int]], switches: Collection[int]) -> 
         planes.append(_plane(hosts, _joined_to(first, neighbours, switches), neighbours))
         if (planes[-1].shape, planes[-1].gpus) != (planes[0].shape, planes[0].gpus):
             raise ValueError(f"its planes are not alike: that of switch {first} differs from the first")
-    if strays := set(neighbours).difference(*(plane.devices for plane in planes)):
+    if strays := set(neighbours).difference(*(plane.elements for plane in planes)):
         raise ValueError(f"switch {min(strays)} is in a network of its own, which host {hosts[0]} has no link to")
     return planes
 
@@ -69,25 +69,25 @@ def _plane(hosts: list[int], switches: set[int], neighbours: _Neighbours) -> Pla
     pods = _groups(list(racks), tiers[1], neighbours)
     t0_down, t1_down, t0_up = max(map(len, racks.values())), max(map(len, pods.values())), len(next(iter(pods)))
     shape = {"tiers": 2, "t0_down": t0_down, "t0_up": max(t0_up, 1)}
-    devices: dict[int, Device] = {}
+    elements: dict[int, Element] = {}
     columns = {t1: column for column, t1 in enumerate(next(iter(pods)))}
     if tiers[2]:
         cores = _groups(sorted(tiers[1]), tiers[2], neighbours)
         columns = {t1: column for column, t1s in enumerate(cores.values()) for t1 in t1s}
         shape |= {"tiers": 3, "t1_down": t1_down, "t1_up": len(next(iter(cores)))}
         for column, t2s in enumerate(cores):
-            devices |= {t2: Device(2, column + row * t0_up) for row, t2 in enumerate(t2s)}
+            elements |= {t2: Element(2, column + row * t0_up) for row, t2 in enumerate(t2s)}
     for pod, (t1s, t0s) in enumerate(pods.items()):
         if sorted(columns[t1] for t1 in t1s) != list(range(t0_up)):
             raise ValueError(
                 f"the aggregation switches of the pod of switch {t1s[0]} do not each lead to their own core switches, "
                 "the same in every pod, as in a fat tree"
             )
-        devices |= {t1: Device(1, pod * t0_up + columns[t1]) for t1 in t1s}
+        elements |= {t1: Element(1, pod * t0_up + columns[t1]) for t1 in t1s}
         for number, t0 in enumerate(t0s, start=pod * t1_down):
-            devices[t0] = Device(0, number)
-            devices |= {host: Device(GPU, gpu) for gpu, host in enumerate(racks[t0], start=number * t0_down)}
-    return Plane(shape, devices)
+            elements[t0] = Element(0, number)
+            elements |= {host: Element(GPU, gpu) for gpu, host in enumerate(racks[t0], start=number * t0_down)}
+    return Plane(shape, elements)
 
 
 def _tiers(leaves: set[int], switches: set[int], neighbours: _Neighbours) -> list[set[int]]:

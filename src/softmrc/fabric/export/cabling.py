@@ -1,0 +1,81 @@
+"""The cables of a plan, between named ports of physical devices."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from softmrc.errors import InputError
+from softmrc.fabric.export.port_names import PortNames
+from softmrc.fabric.planner.hardware import lanes_for
+from softmrc.fabric.planner.placement import PhysicalPort, PhysicalSwitch
+from softmrc.fabric.planner.plan import FabricPlan
+from softmrc.fabric.topology import GPU, Element, Link
+from softmrc.units import format_rate
+
+_MOST_CABLES = 2**25
+
+
+class Cable(NamedTuple):
+    """`link` is its name as a fault's target, which is how `mrc map` reports it."""
+
+    lower: str
+    lower_port: str
+    upper: str
+    upper_port: str
+    rate: str
+    link: str
+
+
+class SwitchPorts(NamedTuple):
+    """Where a logical switch is: its chassis, and the names of its downlinks and then its uplinks."""
+
+    physical: str
+    ports: list[str]
+
+
+class Cabling:
+    """Raises InputError if the patterns cannot name every port."""
+
+    def __init__(self, plan: FabricPlan, switch_ports: PortNames, nic_ports: PortNames) -> None:
+        self.plan = plan
+        clos = plan.clos
+        if (cables := sum(map(clos.links, range(clos.tiers)))) > _MOST_CABLES:
+            raise InputError(f"this design has {cables:,} cables, and an export has at most {_MOST_CABLES:,}")
+        lanes = lanes_for(clos.rates[0])
+        self.nic_ports = nic_ports.of(tuple(PhysicalPort(plane, plane * lanes) for plane in range(clos.planes)))
+        self.physicals: list[PhysicalSwitch] = []
+        self.ports_of: dict[tuple[int, Element], SwitchPorts] = {}
+        for tier in plan.tiers:
+            for physical in tier.physicals():
+                self.physicals.append(physical)
+                ports = [tier.ports(logical) for logical in physical.logicals]
+                names = switch_ports.of(tuple(port for own in ports for port in own))
+                for (plane, switch, first), own in zip(physical.logicals, ports, strict=True):
+                    self.ports_of[plane, switch] = SwitchPorts(
+                        physical.name, names[first.number : first.number + len(own)]
+                    )
+
+    def cables(self, plane: int) -> Iterator[Cable]:
+        clos = self.plan.clos
+        for tier in range(GPU, clos.tiers - 1):
+            rate = format_rate(clos.rates[tier + 1])
+            for number in range(clos.count(tier)):
+                lower = Element(tier, number)
+                physical, ports = (
+                    SwitchPorts(str(lower), [self.nic_ports[plane]]) if tier == GPU else self.ports_of[plane, lower]
+                )
+                above, downlink = clos.above(lower)
+                for port, upper_number in zip(ports[-len(above) :], above, strict=True):
+                    upper = Element(tier + 1, upper_number)
+                    upper_ports = self.ports_of[plane, upper]
+                    yield Cable(
+                        physical,
+                        port,
+                        upper_ports.physical,
+                        upper_ports.ports[downlink],
+                        rate,
+                        str(Link(plane, lower, upper)),
+                    )
+
+    def all_cables(self) -> Iterator[Cable]:
+        for plane in range(self.plan.clos.planes):
+            yield from self.cables(plane)

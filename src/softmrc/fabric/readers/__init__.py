@@ -1,0 +1,1 @@
+"""Reads the topology files of other simulators."""
