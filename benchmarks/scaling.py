@@ -44,7 +44,7 @@ def longer_flows() -> None:
 
 def memory_estimate() -> None:
     from softmrc.engines.packet.memory import estimate
-    from softmrc.engines.packet.transports import design_of
+    from softmrc.engines.packet.model import design_of
     from softmrc.scenario.scenario import Scenario
 
     for gpus in (2048, 16384):

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from softmrc import Result, Scenario, simulate
-from softmrc.engines.packet.run import run_in_full
+from softmrc.engines.run import run_in_full
 from softmrc.fabric.readers.htsim import read_topology
 
 SEEDS = range(1, 6)

@@ -9,7 +9,7 @@ from workload_targets import saved
 
 from softmrc import InputError, Result, Scenario
 from softmrc.cli.commands import sim_inputs
-from softmrc.engines.packet.transports import design_of
+from softmrc.engines.packet.model import design_of
 from softmrc.fabric.addressing import Addressing
 from softmrc.fabric.denylist import load_denylist
 from softmrc.fabric.hosts import build_host, host_text, load_host

@@ -11,7 +11,7 @@ if os.environ.get("SOFTMRC_INTERPRETED", "") not in ("", "0"):
     prefer_source()
 
 if TYPE_CHECKING:
-    from softmrc.engines.packet.run import simulate
+    from softmrc.engines.run import simulate
     from softmrc.errors import InputError
     from softmrc.protocol.congestion.base import CongestionController, Network
     from softmrc.protocol.feedback import Feedback
@@ -43,7 +43,7 @@ _HOMES = {
     "PathSet": "softmrc.protocol.paths.path_set",
     "Result": "softmrc.results.result",
     "Scenario": "softmrc.scenario.scenario",
-    "simulate": "softmrc.engines.packet.run",
+    "simulate": "softmrc.engines.run",
 }
 
 

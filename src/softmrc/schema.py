@@ -1,6 +1,6 @@
 """Typed tables of keys and values, as users write them, with errors that say what would be right."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, ValidationError, model_validator
@@ -54,9 +54,12 @@ class Table(BaseModel):
     def _refuse_unknown_keys(cls, data: Any) -> Any:
         for key in data if isinstance(data, Mapping) else ():
             if key not in cls.model_fields:
-                advice = cls.misplaced.get(key) or suggest(str(key), cls.model_fields)
-                raise KeyProblem(str(key), f"unknown key; {advice}")
+                raise cls._unknown(key, cls.model_fields)
         return data
+
+    @classmethod
+    def _unknown(cls, key: str, known: Iterable[str]) -> KeyProblem:
+        return KeyProblem(str(key), f"unknown key; {cls.misplaced.get(key) or suggest(str(key), known)}")
 
 
 def explain(error: ValidationError, tags: tuple[str, ...] = ()) -> list[str]:
@@ -66,6 +69,8 @@ def explain(error: ValidationError, tags: tuple[str, ...] = ()) -> list[str]:
 
 def _sentence(problem: ErrorDetails, tags: tuple[str, ...]) -> str:
     location = list(problem["loc"])
+    if location[:1] == ["transport"]:
+        del location[1:2]  # its kind
     if len(location) > 2 and location[2] in tags:
         del location[2]
     context = problem.get("ctx", {})

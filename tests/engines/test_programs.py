@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from softmrc import InputError
-from softmrc.engines.packet.run import run_in_full
+from softmrc.engines.run import run_in_full
 
 from support.runs import fault, flow, permutation, run, scenario
 

@@ -2,6 +2,7 @@
 
 import resource
 import subprocess
+import sys
 
 import pytest
 
@@ -76,3 +77,26 @@ def test_a_log_gets_progress_with_the_time_left_ever_less_often(monkeypatch, cap
         "Simulating: 25%, at 5 us, about 1 min 15 s left",
         "Simulating: 47%, at 5 us, about 53 s left",
     ]
+
+
+ALLOCATOR = """
+import atexit, ctypes, sys
+def allocator():
+    functions = (ctypes.c_void_p * 3)()
+    ctypes.pythonapi.PyObject_GetArenaAllocator(functions)
+    return list(functions)
+before = allocator()
+atexit.register(lambda: print(allocator() == before, file=sys.stderr))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="huge pages are Linux's")
+def test_only_the_command_changes_the_allocator_of_its_process(tmp_path):
+    (tmp_path / "my.toml").write_text('[fabric]\ngpus = 1024\n[[jobs]]\npattern = "permutation"\nsize = "64KiB"\n')
+
+    def keeps_its_allocator(program):
+        command = [sys.executable, "-c", ALLOCATOR + program, "sim", "my.toml"]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr.split()[-1]
+
+    assert keeps_its_allocator("import softmrc; softmrc.simulate(softmrc.Scenario.load('my.toml'))") == "True"
+    assert keeps_its_allocator("from softmrc.cli.main import app; app()") == "False"

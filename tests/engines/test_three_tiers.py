@@ -4,8 +4,8 @@ import pytest
 
 from softmrc import InputError, Scenario
 from softmrc.engines.packet import partition
-from softmrc.engines.packet.run import run_in_full
-from softmrc.engines.packet.transports import parts_of
+from softmrc.engines.packet.model import model_of
+from softmrc.engines.run import run_in_full
 from softmrc.fabric.fault_set import MatchingLinks
 from softmrc.fabric.readers.htsim import read_topology
 from softmrc.fabric.targets import Target
@@ -77,8 +77,8 @@ def test_every_port_has_a_number_of_its_own_that_names_its_link():
     topology = given.fabric.topology()
     links = MatchingLinks(Target.parse("plane*"), topology)
     assert len(links) == len(set(links)) == 2 * (34 + 9 * 2 + 6 * 3)
-    mrc = parts_of(given).layout(topology, None)
-    roce = parts_of(scenario([flow(1, dst=1)], kind="roce", **SMALL)).layout(topology, None)
+    mrc = model_of(given).layout(topology, None)
+    roce = model_of(scenario([flow(1, dst=1)], kind="roce", **SMALL)).layout(topology, None)
     for plane, lower, upper in links:
         both = [(plane, lower, upper), (plane, upper, lower)]
         assert list(map(mrc.link, mrc.ports_of(plane, lower, upper.number))) == both

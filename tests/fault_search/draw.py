@@ -3,7 +3,7 @@
 from random import Random
 
 from softmrc import Scenario
-from softmrc.engines.packet.transports import design_of
+from softmrc.engines.packet.model import design_of
 from softmrc.fabric.table import Fabric
 from softmrc.fabric.topology import GPU, Element
 from softmrc.plugins import POLICIES

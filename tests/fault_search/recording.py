@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from softmrc import Result, Scenario
 from softmrc.engines.observer import Observer
+from softmrc.engines.packet.model import design_of
 from softmrc.engines.packet.partition import Partition
-from softmrc.engines.packet.run import Run
-from softmrc.engines.packet.transports import design_of
 from softmrc.fabric.topology import GPU, Link
 from softmrc.protocol import codes
 from softmrc.protocol.packet import is_write
+from softmrc.results.run import Run
 
 # Only links with a fault are tapped, which keeps the tap off the simulator's hot path. This one does nothing.
 _EVERY_LINK = {"target": "plane*", "kind": "slow", "factor": 1}

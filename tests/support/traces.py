@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from softmrc.engines.packet.run import inspect, run_in_full
+from softmrc.engines.run import inspect, run_in_full
 
 from support.runs import scenario
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from softmrc import Scenario
-from softmrc.engines.packet.run import run_in_full
+from softmrc.engines.run import run_in_full
 from softmrc.fabric.readers.htsim import read_topology
 
 from support.runs import fault

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from softmrc.engines.packet import partition
-from softmrc.engines.packet.run import run_in_full
+from softmrc.engines.run import run_in_full
 from softmrc.plugins import POLICIES
 
 from support.runs import fault, flow, permutation, run, scenario

@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from softmrc.engines.packet.run import run_in_full
+from softmrc.engines.run import run_in_full
 
 from support.runs import fault, flow, permutation, run, scenario
 

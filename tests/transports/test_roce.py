@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from softmrc import InputError, Scenario, simulate
-from softmrc.engines.packet.run import run_in_full
 from softmrc.engines.packet.switches.shared_buffer.event_queue import EventQueue
+from softmrc.engines.run import run_in_full
 from softmrc.plugins import POLICIES
 from softmrc.transports.roce import frames, profiles
 from softmrc.transports.roce.dcqcn import Dcqcn, DcqcnSettings

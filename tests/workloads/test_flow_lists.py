@@ -5,8 +5,8 @@ from statistics import fmean
 import pytest
 
 from softmrc import InputError
-from softmrc.engines.packet.run import run_in_full
-from softmrc.engines.packet.transports import design_of
+from softmrc.engines.packet.model import design_of
+from softmrc.engines.run import run_in_full
 from softmrc.report import charts
 from softmrc.report.fct import write_fct
 from softmrc.workloads.readers.cdf import read_cdf

@@ -1,7 +1,7 @@
 import pytest
 
 from softmrc import InputError
-from softmrc.engines.packet.run import run_in_full
+from softmrc.engines.run import run_in_full
 from softmrc.fabric.readers.htsim import read_topology
 from softmrc.workloads.readers import htsim
 from softmrc.workloads.traces.placed import Placement

@@ -19,7 +19,7 @@ from softmrc.units import MICROSECOND, rounded_time
 
 if TYPE_CHECKING:
     from softmrc.engines.observer import Inspection, Observer
-    from softmrc.engines.packet.run import Run
+    from softmrc.results.run import Run
     from softmrc.scenario.scenario import Scenario
 
 WorkersOption = Annotated[
@@ -88,7 +88,8 @@ class Runner:
     ) -> "Run":
         """Shows its progress, and lets Ctrl-C stop it with its result kept."""
         from softmrc.engines.observer import Observer
-        from softmrc.engines.packet.run import run_as_rank, run_in_full
+        from softmrc.engines.packet.run import run_as_rank
+        from softmrc.engines.run import run_in_full
 
         if capture is not None and self._processes > 1:
             raise InputError("--pcap needs a run in one process; leave out --workers and mpiexec")
@@ -116,6 +117,7 @@ class Runner:
             observer = Observer(
                 show if self.speaks else None, traces, understood=understood if self.speaks else None, capture=capture
             )
+            observer.owns_process = True
             self._observer = observer
             if self.was_stopped:
                 observer.stop()

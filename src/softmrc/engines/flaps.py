@@ -84,9 +84,10 @@ def with_estimate(scenario: Scenario, result: Result, run: Runner) -> Result:
 def _steps_for_samples(scenario: Scenario, result: Result) -> int:
     """Enough to warm up, and to see a flap and its aftermath out, if that is cheap.
 
-    Otherwise one for the flap to fall in and, under MRC, one to show life with the link down.
+    Otherwise one for the flap to fall in and, where senders get round it, one to show life with the link down.
     """
-    fewest = 2 if scenario.transport.kind == "mrc" else 1
+    reroute_time = scenario.transport.reroute_time()
+    fewest = 2 if reroute_time is None else 1
     if not (result.time_us and all(job.step_ends_us for job in result.jobs)):
         return fewest
     steps_run = min(len(job.step_ends_us or ()) for job in result.jobs)
@@ -94,8 +95,7 @@ def _steps_for_samples(scenario: Scenario, result: Result) -> int:
         end - start for job in result.jobs for start, end in pairwise([0, *(job.step_ends_us or ())]) if end > start
     )
     outage = max(fault.down_for or 0 for fault in scenario.faults if fault.per_minute)
-    if scenario.transport.kind == "roce":
-        outage += scenario.transport.reconverge
+    outage += reroute_time or 0
     steps = _SPARE_STEPS + ceil(_OUTAGES_PER_SAMPLE * outage / MICROSECOND / step)
     return steps if steps * _effort(result) / steps_run <= _PACKETS_FOR_SAMPLES / _ENOUGH_SAMPLES else fewest
 
@@ -155,7 +155,7 @@ def _cost(calm: Scenario, baseline: Result, link: str, at: float, down_for: int,
     if outlasts_by <= 0:
         return cost
     # A stall reaches into the second step, which then says nothing of life after it.
-    has_settled = all(job.steps_us for job in hit.jobs) and calm.transport.kind == "mrc"
+    has_settled = all(job.steps_us for job in hit.jobs) and calm.transport.reroute_time() is None
     settled = hit if has_settled else run_with_outage(0, None)
     if not settled.finished:
         return None

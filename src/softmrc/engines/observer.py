@@ -44,6 +44,7 @@ class Observer:
     admit: Callable[[int], None] | None = None
     understood: Callable[[Inspection], None] | None = None
     capture: tuple[int, Path] | None = None  # a GPU, and the file for its packets
+    owns_process: bool = False  # only the `mrc` command does, and may have a run tune the process to itself
     runs_done: int = 0
     has_begun: bool = False
     wants_to_stop: bool = False

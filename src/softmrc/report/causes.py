@@ -5,12 +5,12 @@ from heapq import nlargest
 from math import inf
 
 from softmrc.engines.packet.measurement.counters import WAIT_UNIT
-from softmrc.engines.packet.run import Run
-from softmrc.engines.packet.transports import parts_of
+from softmrc.engines.packet.model import model_of
 from softmrc.fabric.topology import Link
 from softmrc.report.charts import Figure, axes
 from softmrc.results.heatmap import MEASURES, Heatmap
 from softmrc.results.records import FlowRecord
+from softmrc.results.run import Run
 from softmrc.units import MICROSECOND, rounded_size, rounded_time
 
 SLOWEST_COLUMNS = ("flow", "size", "time", "longest wait in a queue", "trimmed or dropped")
@@ -65,7 +65,7 @@ def slowest_flows(run: Run) -> list[tuple[str, ...]]:
     """Those that failed come first. Trims and drops are those of all the flows between the same two GPUs."""
     started = (flow for flow in run.flows if flow.duration is not None or flow.has_failed)
     slowest = nlargest(_SLOWEST, started, key=lambda flow: inf if flow.duration is None else flow.duration)
-    layout = parts_of(run.scenario).layout(run.scenario.fabric.topology(), None)
+    layout = model_of(run.scenario).layout(run.scenario.fabric.topology(), None)
     hurt: dict[tuple[int, int], list[tuple[int, int]]] = defaultdict(list)
     pairs = {(flow.source, flow.destination) for flow in slowest}
     for (source, destination, port), count in run.hurt.items():

@@ -8,10 +8,10 @@ from typing import Any
 
 from plotly.colors import qualitative
 
-from softmrc.engines.packet.run import Run
 from softmrc.fabric.fault_table import FaultTable
 from softmrc.report.text import printable
 from softmrc.report.words import describe_fault
+from softmrc.results.run import Run
 from softmrc.results.summary import microseconds
 from softmrc.results.timeline import Series, Timeline
 from softmrc.units import SECOND

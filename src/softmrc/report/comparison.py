@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
-from softmrc.engines.packet.run import Run
 from softmrc.report import words
 from softmrc.report.charts import Figure, axes, escape
 from softmrc.results.result import JobResult, Result
+from softmrc.results.run import Run
 from softmrc.units import rounded_time
 
 Runs = Mapping[str, Run]

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from softmrc.engines.packet.run import Run
 from softmrc.files import write_text
 from softmrc.outputs.destination import Destination, Draft
 from softmrc.report import html
 from softmrc.report.directory import REPORT, RunFiles
+from softmrc.results.run import Run
 from softmrc.studies.compare.rivals import Contender
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from softmrc.engines.packet.run import Run
 from softmrc.files import write_text
 from softmrc.outputs.destination import Draft
 from softmrc.report import html
 from softmrc.report.fct import write_fct
 from softmrc.report.tables import write_csv
+from softmrc.results.run import Run
 from softmrc.results.summary import goodput_gbps, microseconds
 from softmrc.results.timeline import Timeline
 from softmrc.scenario.file_jobs import FileJob, PoissonJob

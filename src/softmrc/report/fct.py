@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from softmrc.engines.packet.run import Run
-from softmrc.engines.packet.transports import design_of
+from softmrc.engines.packet.model import design_of
 from softmrc.files import written_whole
+from softmrc.results.run import Run
 from softmrc.results.slowdown import time_alone
 from softmrc.units import NANOSECOND
 

@@ -6,9 +6,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from softmrc.engines.packet.run import Run
 from softmrc.report import causes, charts, comparison, words
 from softmrc.report.text import printable
+from softmrc.results.run import Run
 
 _MOST_UNFINISHED = 200
 

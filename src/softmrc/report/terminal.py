@@ -3,9 +3,9 @@
 from rich.console import Console
 from rich.text import Text
 
-from softmrc.engines.packet.run import Run
 from softmrc.report import words
 from softmrc.report.text import plain, sparkline, table
+from softmrc.results.run import Run
 from softmrc.units import MICROSECOND, rounded_time
 
 _SPARKLINE_WIDTH = 58

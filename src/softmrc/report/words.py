@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from softmrc.engines.packet.run import Run
 from softmrc.fabric.fault_table import FaultTable
 from softmrc.fabric.topology import Topology
 from softmrc.results.result import Input, JobResult, PacketCounts, Result
+from softmrc.results.run import Run
 from softmrc.scenario.scenario import Scenario
 from softmrc.units import format_rate, format_time, rounded_size, rounded_time
 from softmrc.workloads.file_summary import POINT_TO_POINT
@@ -34,18 +34,7 @@ def describe_fabric(topology: Topology) -> str:
 
 def describe_setup(scenario: Scenario) -> list[str]:
     transport = scenario.transport
-    paths, congestion = (name.rpartition(":")[2] for name in (transport.paths, transport.congestion))
-    if transport.kind == "roce":
-        profile = transport.congestion_options.get("profile")
-        how = [
-            "RoCE",
-            f"routing {transport.routing}",
-            f"congestion {congestion}" + (f" ({profile})" if profile else ""),
-        ]
-        how.append("PFC" if transport.pfc else "no PFC")
-    else:
-        how = [f"routing {transport.routing}", f"paths {paths}", f"congestion {congestion}"]
-    how += [f"{transport.qps} QPs"] * (transport.qps > 1)
+    how = transport.describe() + [f"{transport.qps} QPs"] * (transport.qps > 1)
     return [describe_fabric(scenario.fabric.topology()), ", ".join([*how, f"seed {scenario.seed}"])]
 
 

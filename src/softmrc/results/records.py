@@ -1,15 +1,48 @@
 """What a process recorded of a run, and how several processes' records make one."""
 
 from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Protocol
 
-from softmrc.engines.packet.measurement.bypass import FaultLosses
-from softmrc.engines.packet.measurement.deliveries import Delivery
 from softmrc.fabric.topology import Link
 from softmrc.protocol.codes import NONE
 from softmrc.protocol.completion import Status
 from softmrc.results.timeline import Timeline
 from softmrc.workloads.file_summary import FileSummary
+
+ConnectionKey = tuple[int, int, int]  # the sending GPU, the receiving one, and its QPN
+
+
+class Delivered(Protocol):
+    """What a flow's receiver saw."""
+
+    delivered: int
+    paths_used: int
+    longest_wait: int
+    waited_at: int
+
+
+@dataclass(slots=True)
+class ConnectionLosses:
+    """One connection's losses to one fault."""
+
+    first_loss: int
+    last_resend: int | None = None
+
+
+@dataclass(slots=True)
+class FaultLosses:
+    lost_packets: int = 0
+    hits: dict[ConnectionKey, ConnectionLosses] = field(default_factory=dict)
+
+    def bypass_times(self, failed: Collection[tuple[int, int]]) -> list[int]:
+        """From the first loss until the last packet lost was sent again. Pairs of GPUs that failed have none."""
+        return [
+            hit.last_resend - hit.first_loss
+            for key, hit in self.hits.items()
+            if hit.last_resend is not None and key[:2] not in failed
+        ]
 
 
 @dataclass(slots=True)
@@ -63,7 +96,7 @@ class JobRecord:
     waits: dict[int, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, flows: dict[int, FlowRecord], deliveries: dict[int, Delivery]) -> "JobRecord":
+    def of(cls, flows: dict[int, FlowRecord], deliveries: Mapping[int, Delivered]) -> "JobRecord":
         return cls(
             flows,
             {key: (one.delivered, one.paths_used, one.longest_wait, one.waited_at) for key, one in deliveries.items()},

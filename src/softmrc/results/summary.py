@@ -19,12 +19,6 @@ from softmrc.workloads.file_summary import FileSummary
 from softmrc.workloads.program import MOST_WAITS, Program
 from softmrc.workloads.training.groups import off_fabric
 
-_OUTGROWN = (
-    "transport.paths: some connections' round trips grew far beyond what their timer and NSCC were set for. "
-    "'published' keeps both fixed, as the specification does, so they may have resent packets that were only late, "
-    "and sent one packet at a time; 'resilient' follows the measured round trip"
-)
-
 
 def microseconds(time: int) -> float:
     return time / MICROSECOND
@@ -88,7 +82,7 @@ def summarise(design: Design, by_job: list[list[FlowRecord]], record: RunRecord)
         faults=_summarise_faults(scenario, record, unfinished),
         deadlock=deadlock,
         unfinished=left,
-        warnings=record.notes + unmet + [_OUTGROWN] * record.has_outgrown_timers + stuck,
+        warnings=record.notes + unmet + [design.long_path_warning] * record.has_outgrown_timers + stuck,
     )
 
 

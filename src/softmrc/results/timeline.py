@@ -1,11 +1,9 @@
 """Each plane's throughput, queues, trims, drops and pauses over time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from operator import add
-
-from softmrc.engines.packet.measurement.counters import FabricCounters
 
 Series = list[list[int]]  # by plane, and then by bin
 
@@ -22,15 +20,9 @@ class Timeline:
     pauses: Series
 
     @classmethod
-    def of(cls, counters: FabricCounters) -> "Timeline":
-        columns = (
-            list(cells)
-            for cells in (counters.delivered, counters.deepest_queue, counters.trims, counters.drops, counters.pauses)
-        )
-        return cls(
-            counters.bin_width,
-            *([cells[plane :: counters.planes] for plane in range(counters.planes)] for cells in columns),
-        )
+    def of(cls, bin_width: int, planes: int, *columns: Iterable[int]) -> "Timeline":
+        """Each column's cells go by bin, and then by plane."""
+        return cls(bin_width, *([cells[plane::planes] for plane in range(planes)] for cells in map(list, columns)))
 
     def __add__(self, other: "Timeline") -> "Timeline":
         """Two parts of one fabric together."""

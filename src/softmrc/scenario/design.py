@@ -1,9 +1,8 @@
-"""Everything that follows from a scenario, for either transport."""
+"""Everything that follows from a scenario, for any transport and engine."""
 
 from functools import cached_property, partial
 from typing import Any
 
-from softmrc.engines.packet.measurement.counters import LinkTap
 from softmrc.errors import InputError
 from softmrc.protocol.randomness import RandomStream, derive_key
 from softmrc.scenario.job_table import JobContext
@@ -23,7 +22,7 @@ class Design:
     scenario: Scenario
     full_size: int
     reply_size: int
-    link_tap: LinkTap | None = None
+    long_path_warning = ""  # for a run in which round trips outgrew its timers
 
     def __init__(self, given: Scenario) -> None:
         self.topology = given.fabric.topology()

@@ -23,8 +23,7 @@ class Inputs:
         self._files: dict[tuple[int | None, str], list[Path]] = {
             (number, key): paths for number, job in enumerate(scenario.jobs) for key, paths in files_of(job).items()
         }
-        if scenario.transport.denylist is not None:
-            self._files[None, "denylist"] = [Path(scenario.transport.denylist)]
+        self._files |= {(None, key): [path] for key, path in scenario.transport.files().items()}
         self.paths = [path for paths in self._files.values() for path in paths]
         self._stamps = {path: _stamp(path) for path in self.paths}
 
@@ -38,8 +37,6 @@ class Inputs:
     def save(self, draft: Draft, scenario: Scenario) -> str:
         """They are copied along, so that the directory reruns wherever it is moved. Returns the scenario's text."""
         table = scenario.model_dump(exclude_none=True)
-        for key in scenario.transport.foreign_keys:
-            table["transport"].pop(key, None)
         changed = set(self.changed())
         for (job, key), paths in self._files.items():
             if changed.isdisjoint(paths):  # or the copy would pass for what was simulated

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Mapping
+from functools import reduce
+from operator import or_
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Discriminator, Field, Tag, ValidationError, model_validator
 
 from softmrc.documents import load_toml, refuse_newer
 from softmrc.errors import InputError
@@ -15,7 +17,7 @@ from softmrc.fabric.targets import Target
 from softmrc.scenario.jobs import PATTERNS, Job
 from softmrc.scenario.locations import Locations
 from softmrc.scenario.overrides import with_overrides
-from softmrc.scenario.transport import Transport
+from softmrc.scenario.transport import DEFAULT_KIND, Transport, all_keys, kind_of, transports
 from softmrc.schema import KeyProblem, Table, explain
 
 FORMAT = 1
@@ -25,10 +27,15 @@ _MOST_MEMBERS = 1 << 24
 _KEYWORDS = {
     "fabric": ("preset",),
     "transport": ("kind", "routing", "paths", "congestion"),
-    "congestion_options": ("profile",),
     "jobs": ("pattern", "algorithm", "model", "start_unit"),
     "faults": ("kind",),
 }
+
+if TYPE_CHECKING:
+    AnyTransport = Transport
+else:
+    _TAGGED = (Annotated[transport, Tag(kind)] for kind, transport in transports().items())
+    AnyTransport = Annotated[reduce(or_, _TAGGED), Discriminator(kind_of)]
 
 
 class Scenario(Table):
@@ -36,13 +43,13 @@ class Scenario(Table):
 
     misplaced: ClassVar[Mapping[str, str]] = {
         **dict.fromkeys(Fabric.model_fields, "it belongs under [fabric]"),
-        **dict.fromkeys(Transport.model_fields, "it belongs under [transport]"),
+        **dict.fromkeys(all_keys(), "it belongs under [transport]"),
     }
 
     format: Literal[1] = 1
     seed: int = Field(1, ge=0, lt=2**63)
     fabric: Fabric
-    transport: Transport = Field(default_factory=Transport)
+    transport: AnyTransport = Field(default_factory=lambda: transports()[DEFAULT_KIND].model_validate({}))
     jobs: list[Job] = Field(default_factory=list, max_length=_MOST_TABLES)
     faults: list[FaultTable] = Field(default_factory=list, max_length=_MOST_TABLES)
 
@@ -73,9 +80,11 @@ class Scenario(Table):
 
     @model_validator(mode="after")
     def _check_against_fabric(self) -> Self:
-        for key in ("buffer", "pause_at") if self.transport.kind == "mrc" else ():
-            if getattr(self.fabric, key) is not None:
-                raise KeyProblem(f"fabric.{key}", 'is for transport.kind = "roce"; under MRC, set fabric.queue')
+        for kind, other in transports().items():
+            for key in other.fabric_keys:
+                if key not in self.transport.fabric_keys and getattr(self.fabric, key) is not None:
+                    advice = f"under {self.transport.title}, set fabric.queue"
+                    raise KeyProblem(f"fabric.{key}", f'is for transport.kind = "{kind}"; {advice}')
         if sum(min(job.count(self.fabric.gpus), self.fabric.gpus) for job in self.jobs) > _MOST_MEMBERS:
             raise KeyProblem("jobs", f"their GPUs add up to more than {_MOST_MEMBERS:,}; give each job its own gpus")
         names: set[str] = set()
@@ -108,8 +117,6 @@ def _lower_keywords(data: dict[str, Any]) -> None:
             for key in _KEYWORDS[name]:
                 if isinstance(word := table.get(key), str) and word.replace("-", "").isalnum():
                     table[key] = word.lower()
-            if name == "transport" and table.get("kind") == "roce":
-                _lower_keywords(table)
 
 
 def _advice(path: Path) -> str:

@@ -1,90 +1,148 @@
-"""A scenario's [transport] table. docs/scenario.md describes each key."""
+"""The table of transports, and what all of their [transport] tables have. docs/scenario.md describes each key."""
 
-from collections.abc import Mapping
-from typing import Any, Literal, Self
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, get_args
 
-from pydantic import Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from softmrc.protocol.paths.path_set import MAX_EVS
 from softmrc.protocol.settings import MAX_TIMEOUT, PMTUS
-from softmrc.scenario.locations import Locations
-from softmrc.schema import KeyProblem, Size, Table, Time
+from softmrc.schema import KeyProblem, Size, Table
 
-MAX_QPS = 64
-_ROUTINGS = {"mrc": ("srv6", "ecmp", "structured"), "roce": ("ecmp", "adaptive")}
-_ROCE_DEFAULTS = {"routing": "ecmp", "congestion": "dcqcn"}
-OWN_KEYS = {
-    "mrc": ("paths", "evs", "mpr", "sack_bytes", "give_up", "denylist", "path_options"),
-    "roce": ("pfc", "reconverge", "retries"),
+# By `kind`. They build on the scenario and the engines, and so are named here and not imported.
+_TRANSPORTS = {
+    "mrc": "softmrc.transports.mrc.keys:MrcTransport",
+    "roce": "softmrc.transports.roce.keys:RoceTransport",
 }
+DEFAULT_KIND = "mrc"
+MAX_QPS = 64
+
+
+class Variant(NamedTuple):
+    """A design for `mrc compare`: its [transport] table, and its planes if its fabric is to be sized anew."""
+
+    name: str
+    keys: dict[str, Any]
+    planes: int | None
 
 
 class Transport(Table):
-    kind: Literal["mrc", "roce"] = "mrc"
-    routing: Literal["srv6", "ecmp", "structured", "adaptive"] = "srv6"
-    paths: str = "resilient"
-    congestion: str = "nscc"
+    """A subclass adds its own keys, defaults and checks. It is imported for every scenario, so it must be light."""
+
+    title: ClassVar[str]
+    packet_model: ClassVar[str]  # the name of its PacketModel, which is imported only if it is used
+    controllers: ClassVar[tuple[str, ...]]  # the built-in values of `congestion`
+    timeout_unit: ClassVar[str]
+    fabric_keys: ClassVar[tuple[str, ...]] = ()  # those of [fabric] that not every transport takes
+
+    kind: str
+    routing: str
+    congestion: str
     qps: int = Field(1, ge=1, le=MAX_QPS)
-    evs: int = Field(256, ge=1, le=MAX_EVS)
     pmtu: Size = 4096
-    mpr: int = Field(32, ge=1, le=255)
     timeout: int | None = Field(None, ge=0, le=MAX_TIMEOUT)
-    sack_bytes: Size = 16384
-    give_up: Time | None = None
-    denylist: str | None = Field(None, min_length=1)
-    pfc: bool = True
-    reconverge: Time = 10**12
-    retries: int = Field(7, ge=0, le=7)
-    path_options: dict[str, Any] = Field(default_factory=dict)
     congestion_options: dict[str, Any] = Field(default_factory=dict)
+
+    def describe(self) -> list[str]:
+        """Its settings, for a line of the report."""
+        raise NotImplementedError
+
+    @classmethod
+    def variants(cls, given: dict[str, Any], planes: int, plane_counts: Sequence[int]) -> list[Variant]:
+        """`given` has the scenario's keys that carry over, `planes` is its fabric's, and the rest is `--planes`."""
+        raise NotImplementedError
+
+    def reroute_time(self) -> int | None:
+        """How long the network takes to route round a link that is down; None if the senders do that themselves."""
+        return None
+
+    def files(self) -> dict[str, Path]:
+        """The data files that it reads, by key."""
+        return {}
+
+    def without_places(self) -> str:
+        """All that decides a result, as it would be on a machine where its files lie elsewhere."""
+        return self.model_dump_json()
+
+    @classmethod
+    def defaults(cls) -> dict[str, Any]:
+        """As a file would have them."""
+        return cls.model_validate({"kind": kind_with(lambda other: other is cls)}).model_dump()
 
     @model_validator(mode="before")
     @classmethod
-    def _default_by_kind(cls, data: Any) -> Any:
-        return {**_ROCE_DEFAULTS, **data} if isinstance(data, Mapping) and data.get("kind") == "roce" else data
-
-    @field_validator("paths", "congestion")
-    @classmethod
-    def _locate(cls, name: str, info: ValidationInfo) -> str:
-        return Locations.of(info).find_class(name)
-
-    @field_validator("denylist")
-    @classmethod
-    def _locate_denylist(cls, name: str | None, info: ValidationInfo) -> str | None:
-        return name and str(Locations.of(info).find(name, name))
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        """Another kind's key is passed over if it has its default, as in a table that was dumped whole."""
+        if not isinstance(data, Mapping):
+            return data
+        kind = data.get("kind", DEFAULT_KIND)
+        if not (isinstance(kind, str) and kind in _TRANSPORTS):
+            raise KeyProblem("kind", f"must be {' or '.join(map(repr, _TRANSPORTS))}, not {kind!r:.60}")
+        routing, known = data.get("routing"), cls._routings()
+        if routing not in known and (owner := kind_with(lambda other: routing in other._routings())):
+            raise KeyProblem("routing", f"'{routing}' is for kind = \"{owner}\"; {kind} takes {' or '.join(known)}")
+        for key in (key for key in data if key not in cls.model_fields):
+            if (owner := _kind_with_key(key)) is None:
+                raise cls._unknown(key, all_keys())
+            if not transports()[owner]._is_default(key, data[key]):
+                raise KeyProblem(key, f'is for kind = "{owner}", and {kind} has no use for it; remove it')
+        return {key: value for key, value in data.items() if key in cls.model_fields}
 
     @field_validator("timeout", mode="before")
     @classmethod
-    def _explain_timeout(cls, timeout: Any, info: ValidationInfo) -> Any:
+    def _explain_timeout(cls, timeout: Any) -> Any:
         if isinstance(timeout, str):
-            unit = "4.096" if info.data.get("kind") == "roce" else "1.024"
-            raise ValueError(f"is the exponent n of {unit} us x 2^n, from 0 to {MAX_TIMEOUT}, and not a time")
+            raise ValueError(f"is the exponent n of {cls.timeout_unit} x 2^n, from 0 to {MAX_TIMEOUT}, and not a time")
         return timeout
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _check_pmtu(self) -> Self:
         if self.pmtu not in PMTUS:
             raise KeyProblem("pmtu", f"must be one of {', '.join(map(str, PMTUS))}, not {self.pmtu}")
-        if self.give_up == 0:
-            raise KeyProblem("give_up", "must be longer than 0")
-        if self.routing not in _ROUTINGS[self.kind]:
-            known = " or ".join(_ROUTINGS[self.kind])
-            raise KeyProblem("routing", f"'{self.routing}' is for kind = \"{self._other}\"; {self.kind} takes {known}")
-        if self.kind == "mrc" and self.congestion == "dcqcn":
-            raise KeyProblem("congestion", "'dcqcn' is for kind = \"roce\"; mrc takes nscc, none or your own class")
-        if self.kind == "roce" and self.congestion not in ("dcqcn", "none"):
-            raise KeyProblem("congestion", f"roce takes dcqcn or none, and not '{self.congestion}'")
-        if self.kind == "mrc" and self.denylist is not None and self.routing == "ecmp":
-            raise KeyProblem("denylist", 'under ECMP a sender cannot choose its links; use routing = "srv6"')
-        for key in OWN_KEYS[self._other]:
-            if getattr(self, key) != type(self).model_fields[key].get_default(call_default_factory=True):
-                raise KeyProblem(key, f'is for kind = "{self._other}", and {self.kind} has no use for it; remove it')
         return self
 
-    @property
-    def foreign_keys(self) -> tuple[str, ...]:
-        return OWN_KEYS[self._other]
+    @classmethod
+    def _routings(cls) -> tuple[str, ...]:
+        return get_args(cls.model_fields["routing"].annotation)
 
-    @property
-    def _other(self) -> str:
-        return "roce" if self.kind == "mrc" else "mrc"
+    @classmethod
+    def _is_default(cls, key: str, value: object) -> bool:
+        defaults = cls.defaults()
+        try:
+            return cls.model_validate(defaults | {key: value}).model_dump() == defaults
+        except ValueError:
+            return False
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            """A program may read any kind's key, and gets its default."""
+            if (owner := _kind_with_key(name)) is None:
+                return super().__getattr__(name)
+            return transports()[owner].model_fields[name].get_default(call_default_factory=True)
+
+
+@cache
+def transports() -> dict[str, type[Transport]]:
+    return {kind: resolve_name(name) for kind, name in _TRANSPORTS.items()}
+
+
+def all_keys() -> list[str]:
+    return list({key: None for transport in transports().values() for key in transport.model_fields})
+
+
+def kind_with(test: Callable[[type[Transport]], bool]) -> str | None:
+    """The first that passes, for a message that says where a setting belongs."""
+    return next((kind for kind, transport in transports().items() if test(transport)), None)
+
+
+def kind_of(table: object) -> str:
+    """One that is unknown goes to the default kind, which then says so."""
+    kind = table.get("kind") if isinstance(table, Mapping) else getattr(table, "kind", None)
+    return kind if isinstance(kind, str) and kind in _TRANSPORTS else DEFAULT_KIND
+
+
+def _kind_with_key(key: str) -> str | None:
+    return kind_with(lambda transport: key in transport.model_fields)

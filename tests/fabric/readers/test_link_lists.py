@@ -3,7 +3,7 @@ import tomli_w
 
 from softmrc import InputError, Scenario, simulate
 from softmrc.cli.commands.sim_inputs import load
-from softmrc.engines.packet.run import run_in_full
+from softmrc.engines.run import run_in_full
 from softmrc.fabric.readers.recognise import read_topology
 
 from support.traces import simai

@@ -18,8 +18,8 @@ from softmrc.errors import InputError
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from softmrc.engines.packet.run import Run
     from softmrc.report.comparison_files import ComparisonFiles
+    from softmrc.results.run import Run
     from softmrc.studies.compare.rivals import Contender
 
 _CONTENT = "with each design's result and tables in a folder beside it"
@@ -120,7 +120,7 @@ def show(terminal: "Console", designs: "list[Contender]", runs: "dict[str, Run]"
 
 
 def _prepare(paths: list[Path], planes: str | None, assignments: list[str]) -> "list[Contender]":
-    from softmrc.engines.packet.transports import design_of
+    from softmrc.engines.packet.model import design_of
     from softmrc.scenario.overrides import parse_assignments
     from softmrc.scenario.scenario import Scenario
     from softmrc.studies.compare.rivals import Contender, contenders

@@ -25,7 +25,7 @@ from softmrc.units import rounded_size, rounded_time
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from softmrc.engines.packet.run import Run
+    from softmrc.results.run import Run
 
 _MEBIBYTES = 192
 _FAULT = "target=plane3,kind=blackhole,at=200ms"
@@ -77,7 +77,7 @@ def _contrast(out: "Console", mrc: "Run") -> None:
     out.rule("2. The same job and the same failure under RoCE", align="left")
     runs = {"MRC, resilient (ours)": mrc}
     for rival in contenders(Scenario.load(EXAMPLES / "t1-failure.toml")):
-        if rival.scenario.transport.kind == "roce":
+        if rival.scenario.transport.kind != mrc.scenario.transport.kind:
             runs[rival.name] = Runner().run(rival.scenario, label=rival.name)
             if runs[rival.name].result.interrupted:
                 raise KeyboardInterrupt

@@ -22,8 +22,8 @@ from softmrc.files import write_text
 from softmrc.outputs.destination import Destination, Draft
 from softmrc.report.words import counted
 from softmrc.scenario.scenario import Scenario
-from softmrc.scenario.transport import Transport
 from softmrc.transports.mrc.design import MrcDesign
+from softmrc.transports.mrc.keys import MrcTransport
 from softmrc.wire.dscp import DEFAULT_DSCPS
 
 _LINUX_PORTS = "eth{port+1}"
@@ -121,7 +121,7 @@ def _scenario_text(result: PlanResult) -> str:
     table: dict[str, Any] = {
         "format": 1,
         "fabric": fabric.model_dump(exclude_unset=True),
-        "transport": {"evs": min(result.plan.hardware.nic.paths, Transport().evs)},
+        "transport": {"evs": min(result.plan.hardware.nic.paths, MrcTransport().evs)},
     }
     job = '\n[[jobs]]\npattern = "permutation"\nsize = "1MiB"\n' if fabric.gpus > 1 else ""
     return _SCENARIO_HEADING + tomli_w.dumps(table) + job

@@ -193,6 +193,6 @@ def _notes(plan: FabricPlan, scenario: Scenario | None) -> list[str]:
     if (planes := plan.tiers[0].most_planes()) > 1:
         notes.append(f"One T0 carries {planes} of a NIC's planes; --sharing plane keeps them apart")
     nic = plan.hardware.nic
-    if scenario is not None and scenario.transport.kind == "mrc" and scenario.transport.evs > nic.paths:
-        notes.append(f"The scenario has {scenario.transport.evs} EVs per connection, and {nic.name} has {nic.paths}")
+    if scenario is not None and (evs := scenario.transport.model_dump().get("evs", 0)) > nic.paths:
+        notes.append(f"The scenario has {evs} EVs per connection, and {nic.name} has {nic.paths}")
     return notes

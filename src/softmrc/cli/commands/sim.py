@@ -15,9 +15,9 @@ from softmrc.errors import InputError
 
 if TYPE_CHECKING:
     from softmrc.engines.observer import Inspection
-    from softmrc.engines.packet.run import Run
     from softmrc.outputs.destination import Destination
     from softmrc.report.directory import RunFiles
+    from softmrc.results.run import Run
     from softmrc.scenario.scenario import Scenario
 
 
@@ -48,7 +48,7 @@ def sim(
     """Simulate a scenario, packet by packet."""
     runner = Runner(workers)
     from softmrc.cli.commands.sim_inputs import load
-    from softmrc.engines.packet.run import inspect
+    from softmrc.engines.run import inspect
     from softmrc.scenario.overrides import parse_assignments
     from softmrc.workloads.readers.cache import caching
 

@@ -1,12 +1,15 @@
 """One process's part of a scenario's fabric."""
 
+from typing import Any
+
+from softmrc.engines.packet.design import PacketDesign
 from softmrc.engines.packet.kernel.calendar import Calendar
 from softmrc.engines.packet.kernel.loop import EventLoop
+from softmrc.engines.packet.kernel.zone import Node
 from softmrc.engines.packet.measurement.counters import FabricCounters
+from softmrc.engines.packet.model import model_of
 from softmrc.engines.packet.traffic.application import Application
-from softmrc.engines.packet.transports import parts_of
 from softmrc.fabric.fault_set import FaultSet
-from softmrc.scenario.design import Design
 
 
 class SimulatedFabric:
@@ -14,7 +17,7 @@ class SimulatedFabric:
 
     def __init__(
         self,
-        design: Design,
+        design: PacketDesign,
         application: Application,
         rank: int,
         processes: int,
@@ -22,14 +25,18 @@ class SimulatedFabric:
         traces: bool,
     ) -> None:
         scenario, topology = design.scenario, design.topology
-        parts = parts_of(scenario)
-        self.layout = parts.layout(topology, longest_round)
+        model = model_of(scenario)
+        self.layout = model.layout(topology, longest_round)
         self.faults = FaultSet(scenario.faults, topology, scenario.seed)
         self.owners = [self.layout.owner(zone, processes) for zone in range(self.layout.zones)]
         self.calendar = Calendar([owner == rank for owner in self.owners])
         self.counters = FabricCounters(topology.planes, topology.lookahead, bool(self.faults), traces)
-        self.builder = parts.builder(design, self.layout, self.calendar, self.counters, self.faults, application)
-        self.qp_factory = parts.qp_factory(design)
+
+        def make_nic(gpu: int, ports: list[Any]) -> Node:
+            return model.nic(design, gpu, ports, application)
+
+        self.builder = model.builder(design, self.layout, self.calendar, self.counters, self.faults, make_nic)
+        self.qp_factory = model.qp_factory(design)
         self.loop = EventLoop(self.layout, self.calendar, self.builder)
         self._t0_down = topology.t0_down
 

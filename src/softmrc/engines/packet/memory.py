@@ -5,12 +5,10 @@ from collections import Counter
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from math import exp
 from pathlib import Path
 
+from softmrc.engines.packet.design import PacketDesign
 from softmrc.errors import InputError
-from softmrc.protocol.codes import MPR_UNIT
-from softmrc.scenario.design import Design
 from softmrc.units import rounded_size
 from softmrc.workloads.collectives import SLICE
 from softmrc.workloads.model import FlowColumns, FlowList, Workload
@@ -20,12 +18,7 @@ from softmrc.workloads.program import Program
 _LISTED_FLOW = 250
 _RUNNING_FLOW = 600
 _NIC = 2000
-_PORT = 185
-_SLOT = 16
-_RESPONDER = 1200
-_REQUESTER = 3200
 _PACKET = 185
-_PACKET_RECORD = 40  # its sender's, which is kept until the answer is back
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,14 +32,14 @@ class MemoryEstimate:
         return processes_here * (self.shared // processes + self.each)
 
 
-def least(design: Design) -> MemoryEstimate:
+def least(design: PacketDesign) -> MemoryEstimate:
     """Known before the workloads are made, which for a million GPUs takes a while."""
     jobs = (job for job in design.scenario.jobs if job.pattern not in ("flows", "file", "poisson"))
     counts = [job.count(design.topology.gpus) for job in jobs]
     return MemoryEstimate(max(counts, default=0) * _NIC + sum(counts) * _RUNNING_FLOW, 0)
 
 
-def estimate(design: Design, workloads: Collection[Workload]) -> MemoryEstimate:
+def estimate(design: PacketDesign, workloads: Collection[Workload]) -> MemoryEstimate:
     """On the low side: it counts only the flows that start together, and hardly any queues."""
     topology, transport = design.topology, design.scenario.transport
     flows = [flow for workload in workloads if isinstance(workload, FlowList) for flow in workload.flows]
@@ -54,7 +47,7 @@ def estimate(design: Design, workloads: Collection[Workload]) -> MemoryEstimate:
     gpus = {flow.source for flow in flows}.union((flow.destination for flow in flows), *(one.gpus for one in programs))
     racks = len({gpu // topology.t0_down for gpu in gpus})
 
-    window = transport.qps * transport.mpr * MPR_UNIT
+    window = transport.qps * design.most_in_flight
     starts = Counter(flow.start for flow in flows if flow.waits_for is None)
     busiest = max(starts, key=starts.__getitem__, default=0)
     to_send: Counter[int] = Counter()
@@ -71,7 +64,7 @@ def estimate(design: Design, workloads: Collection[Workload]) -> MemoryEstimate:
         to_send.update(dict.fromkeys(program.gpus, min(packets, SLICE // transport.pmtu)))
     pairs = sum(program.pairs for program in programs if program.fabric_bytes)
     one_way = design.bdp // 2 // design.full_size + 1
-    if transport.congestion not in ("nscc", "dcqcn", "none") or "max_window" in transport.congestion_options:
+    if transport.congestion not in transport.controllers or "max_window" in transport.congestion_options:
         one_way = 1  # the window could be anything
     # Those that cross a T1 also queue a little, and the others have half as far to go.
     in_flight = sum(min(packets, one_way * (5 if gpu in crossing else 2) // 4) for gpu, packets in to_send.items())
@@ -82,21 +75,15 @@ def estimate(design: Design, workloads: Collection[Workload]) -> MemoryEstimate:
         for one in workloads
         if isinstance(one, FlowList) and isinstance(one.flows, FlowColumns) and one.flows.own_connections
     )
-    if transport.kind == "roce":
-        return MemoryEstimate(records + len(gpus) * _NIC + in_flight * _PACKET, len(flows) * _LISTED_FLOW)
-
-    # Each of a connection's first packets takes a way of its own, through ports chosen as if at random.
-    ways = min(sum(to_send[gpu] for gpu in crossing), len(opened) * transport.evs)
-    ports = racks * topology.planes * (topology.rack_gpus + 2 * topology.t0_up)
-    ports_used = int(ports * (1 - exp(-2 * ways / ports))) + len(gpus) * topology.planes
+    # Each of a connection's first packets takes a path of its own.
+    paths = min(sum(to_send[gpu] for gpu in crossing), len(opened) * design.paths_per_qp)
     return MemoryEstimate(
         shared=records
         + len(gpus) * _NIC
-        + ports * _SLOT
-        + ports_used * _PORT
-        + (max(len(opened), fresh) + pairs) * _RESPONDER
-        + (min(len(opened), in_flight) + pairs) * _REQUESTER
-        + in_flight * (_PACKET + _PACKET_RECORD),
+        + design.fabric_bytes(racks, len(gpus), paths)
+        + (max(len(opened), fresh) + pairs) * design.responder_bytes
+        + (min(len(opened), in_flight) + pairs) * design.requester_bytes
+        + in_flight * (_PACKET + design.bytes_per_packet_in_flight),
         each=len(flows) * _LISTED_FLOW,
     )
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from softmrc.engines.observer import Observer, notes_of
+from softmrc.engines.packet.design import PacketDesign
 from softmrc.engines.packet.measurement.bypass import BypassTracker
 from softmrc.engines.packet.parallel.ranks import RankGroup, RoundMessage, RoundStatus
 from softmrc.engines.packet.traffic.flow_driver import FlowDriver
@@ -17,7 +18,6 @@ from softmrc.protocol.codes import NEVER
 from softmrc.results.heatmap import Heatmap
 from softmrc.results.records import RunRecord
 from softmrc.results.timeline import Timeline
-from softmrc.scenario.design import Design
 from softmrc.units import format_time
 from softmrc.workloads.model import FlowList, Workload
 
@@ -28,7 +28,7 @@ class Partition:
     """With no `ranks`, it is the whole run."""
 
     def __init__(
-        self, design: Design, workloads: Sequence[Workload], ranks: RankGroup | None, observer: Observer
+        self, design: PacketDesign, workloads: Sequence[Workload], ranks: RankGroup | None, observer: Observer
     ) -> None:
         self._ranks = ranks
         self._observer = observer
@@ -38,6 +38,7 @@ class Partition:
         rank, size = (ranks.rank, ranks.size) if ranks else (0, 1)
         self.traffic = traffic = TrafficGenerator(design, rank, size, longest_round, observer.traces)
         self._network = traffic.network
+        self._network.loop.owns_process = observer.owns_process
         self._notes = notes_of(workloads)
         for number, (job, workload) in enumerate(zip(design.scenario.jobs, workloads, strict=True)):
             if isinstance(workload, FlowList):
@@ -165,6 +166,7 @@ class Partition:
         heat = Heatmap(self._topology)
         if self._observer.traces:
             network.builder.measure(heat)
+        series = (counters.delivered, counters.deepest_queue, counters.trims, counters.drops, counters.pauses)
         outlasted = [
             f"faults.{number}: flaps were drawn only until {format_time(until)}, and the run went on without them"
             for number, until in network.faults.flaps_until.items()
@@ -173,7 +175,7 @@ class Partition:
         return RunRecord(
             jobs=[driver.record() for driver in self.traffic.drivers],
             packets=packets,
-            timeline=Timeline.of(counters),
+            timeline=Timeline.of(counters.bin_width, counters.planes, *series),
             losses=self._bypasses.losses,
             faults_met={fault.number for fault in network.faults.all() if fault.met},
             waits=network.builder.waits(),

@@ -8,14 +8,12 @@ from softmrc.errors import InputError
 from softmrc.fabric.table import SWITCH_CAPACITY
 from softmrc.fabric.topology import Topology
 from softmrc.scenario.scenario import Scenario
-from softmrc.scenario.transport import OWN_KEYS
+from softmrc.scenario.transport import transports
 from softmrc.studies.compare.faults import translate
 from softmrc.units import format_rate
 
 _SHAPE = ("preset", "planes", "link_rate", "tiers", "t0_down", "t0_up", "t1_down", "t1_up", "uplink_rate", "core_rate")
 _QUEUES = ("queue", "ecn_min", "ecn_max")
-_ROCE_BUFFER = ("buffer", "pause_at", "resume_at")
-_MANY_QPS = 8
 _MOST_PORTS = 512
 
 
@@ -29,45 +27,23 @@ class Contender:
 
 
 def contenders(given: Scenario, plane_counts: Sequence[int] = ()) -> list[Contender]:
-    """MRC as it can be bought comes first. A transport's own settings carry over to the designs of its kind."""
-    table = given.model_dump(exclude_defaults=True)
-    own = table.get("transport", {})
+    """Each transport's variants. The scenario's settings carry over to the designs of its own kind."""
+    own = given.transport.model_dump(exclude_defaults=True)
     common = {key: value for key, value in own.items() if key == "pmtu"}
-    mrc = own if given.transport.kind == "mrc" else common
-    roce = (own if given.transport.kind == "roce" else common) | {"kind": "roce", "routing": "ecmp", "qps": 1}
-    planes = given.fabric.planes
-
-    def policy(name: str) -> dict[str, Any]:
-        options = mrc.get("path_options", {}) if name == given.transport.paths else {}
-        return mrc | {"paths": name, "path_options": options}
-
-    found = [
-        _contender("MRC, published", given, policy("published"), None),
-        _contender("MRC, resilient (ours)", given, policy("resilient"), None),
-    ]
-    if given.transport.kind == "mrc" and given.transport.paths not in ("published", "resilient"):
-        found.append(_contender(f"MRC, {given.transport.paths.rpartition(':')[2]}", given, mrc, None))
-    for count in dict.fromkeys(plane_counts):
-        name = f"MRC, published, {count} plane{'s' * (count > 1)}"
-        found.append(_contender(name, given, policy("published"), None if count == planes else count))
-    if given.transport.kind == "roce" and given.transport.qps not in (1, _MANY_QPS):
-        found.append(_contender("RoCE, as given", given, own, None))
-    return [
-        *found,
-        _contender("RoCE, 1 QP", given, roce, 1),
-        _contender(f"RoCE, {_MANY_QPS} QPs", given, roce | {"qps": _MANY_QPS}, 1),
-        _contender("RoCE, adaptive", given, roce | {"routing": "adaptive"}, 1),
-    ]
+    found = []
+    for kind, transport in transports().items():
+        keys = (own if kind == given.transport.kind else common) | {"kind": kind}
+        found += [_contender(given, *each) for each in transport.variants(keys, given.fabric.planes, plane_counts)]
+    return found
 
 
-def _contender(name: str, given: Scenario, transport: dict[str, Any], planes: int | None) -> Contender:
+def _contender(given: Scenario, name: str, transport: dict[str, Any], planes: int | None) -> Contender:
     """On the given fabric or, with `planes`, on one that is sized anew."""
     table = given.model_dump(exclude_none=True)
     fabric = table["fabric"]
-    kind = transport.get("kind", "mrc")
     dropped = (
-        (*_QUEUES, *_ROCE_BUFFER)
-        if kind != given.transport.kind
+        (*_QUEUES, *given.transport.fabric_keys)
+        if transport["kind"] != given.transport.kind
         else _QUEUES
         if planes not in (None, given.fabric.planes)
         else ()
@@ -84,8 +60,7 @@ def _contender(name: str, given: Scenario, transport: dict[str, Any], planes: in
         third_tier = ("core_latency", "t2_latency") if shape["tiers"] == 2 else ()
         fabric = {key: value for key, value in fabric.items() if key not in (*_SHAPE, *third_tier)} | shape
     table["fabric"] = {key: value for key, value in fabric.items() if key not in dropped}
-    foreign = OWN_KEYS["roce" if kind == "mrc" else "mrc"]
-    table["transport"] = {key: value for key, value in transport.items() if key not in foreign}
+    table["transport"] = transport
     try:
         scenario = Scenario.from_dict(table | {"faults": []})
     except InputError as error:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
-from softmrc.engines.packet.run import Run, run_in_full
+from softmrc.engines.run import run_in_full
+from softmrc.results.run import Run
 from softmrc.results.timeline import Timeline
 from softmrc.scenario.scenario import Scenario
 from softmrc.units import MICROSECOND

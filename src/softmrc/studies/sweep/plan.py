@@ -12,12 +12,13 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
-from softmrc.engines.packet.transports import design_of
+from softmrc.engines.packet.model import design_of
 from softmrc.errors import InputError
 from softmrc.files import reason
 from softmrc.scenario.file_jobs import files_of
 from softmrc.scenario.overrides import parse_value
 from softmrc.scenario.scenario import Scenario
+from softmrc.scenario.transport import transports
 from softmrc.units import format_size, parse_size
 from softmrc.version import VERSION
 
@@ -25,6 +26,7 @@ MOST_RUNS = 100_000
 _NAME_LENGTH = 16
 # Keys that 0.1.0 lacks. One that is not set is no part of a run's name, so that stored runs keep theirs.
 _LATER_KEYS = {"file": ("tflops", "start_unit", "duration")}
+_FIRST_KINDS = ("mrc", "roce")  # in 0.1.0 every run had the keys of both
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +120,8 @@ def _doubling(key: str, first: str, last: str) -> list[str]:
 def name_of(scenario: Scenario) -> str:
     """Files count by their content, so that an edit is noticed and a move is not."""
     table = scenario.model_dump()
+    for kind in _FIRST_KINDS:
+        table["transport"] = transports()[kind].defaults() | table["transport"]
     for job, keys in zip(scenario.jobs, table["jobs"], strict=True):
         for key in _LATER_KEYS.get(job.pattern, ()):
             if keys[key] is None:

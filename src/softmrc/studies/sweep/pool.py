@@ -15,7 +15,7 @@ from typing import Any, Protocol
 
 from softmrc.engines.observer import Observer
 from softmrc.engines.packet import memory
-from softmrc.engines.packet.run import run_in_full
+from softmrc.engines.run import run_in_full
 from softmrc.errors import InputError, RunError
 from softmrc.files import reason
 from softmrc.results.result import Result
@@ -154,7 +154,7 @@ def _serve(line: Connection, scenario: Scenario, parent: int) -> None:
             _exit_if_orphaned(parent)
         observer.admit = None
 
-    observer = Observer(report, admit=admit)
+    observer = Observer(report, admit=admit, owns_process=True)
     outcome: Result | str
     try:
         outcome = run_in_full(scenario, observer).result

@@ -49,7 +49,7 @@ class SweepRunner:
             refuse_newer(document, FORMAT, f"{index}: ")
         for point in self.points:
             path = self._folder(point.name) / "result.json"
-            if point.error is None and path.exists() and not _denylist_has_changed(point, path.parent):
+            if point.error is None and path.exists() and not _transport_file_has_changed(point, path.parent):
                 try:
                     self.results[point.name] = Result.load(path)
                 except NewerFormatError:
@@ -112,12 +112,10 @@ class SweepRunner:
         return self.directory / "runs" / name
 
 
-def _denylist_has_changed(point: Point, folder: Path) -> bool:
-    """A run's name covers only its path."""
-    if point.scenario is None or point.scenario.transport.denylist is None:
-        return False
-    path = Path(point.scenario.transport.denylist)
-    return digest(path) != digest(folder / f"input-{path.name}")
+def _transport_file_has_changed(point: Point, folder: Path) -> bool:
+    """A run's name covers only the path of such a file."""
+    paths = point.scenario.transport.files().values() if point.scenario else ()
+    return any(digest(path) != digest(folder / f"input-{path.name}") for path in paths)
 
 
 def _set_aside_if_damaged(path: Path) -> None:

@@ -11,7 +11,6 @@ from softmrc.files import written_whole
 from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet
 from softmrc.protocol.paths.path_set import route_of
-from softmrc.scenario.design import Design
 from softmrc.transports.mrc.design import MrcDesign
 from softmrc.units import NANOSECOND
 from softmrc.wire import pcap, usid
@@ -24,9 +23,7 @@ _PLAIN_HEADERS, _OUTER_HEADER = 62, 40
 
 
 @contextmanager
-def capturing(design: Design, gpu: int, path: Path) -> Iterator[None]:
-    if not isinstance(design, MrcDesign):
-        raise InputError('--pcap records MRC; leave it out, or use transport.kind = "mrc"')
+def capturing(design: MrcDesign, gpu: int, path: Path) -> Iterator[None]:
     if not 0 <= gpu < design.topology.gpus:
         raise InputError(f"--pcap-gpu: there is no GPU {gpu}; they are numbered from 0 to {design.topology.gpus - 1}")
     with written_whole(path) as file:

@@ -1,9 +1,9 @@
 """Everything that follows from an MRC scenario: its defaults, its packet sizes and its engine's settings."""
 
 from collections.abc import Callable
-from math import ceil
 from pathlib import Path
 
+from softmrc.engines.packet.switches.trimming.design import TrimmingDesign
 from softmrc.errors import InputError
 from softmrc.fabric.denylist import load_denylist
 from softmrc.plugins import Plugin, find_controller, find_policy
@@ -13,39 +13,44 @@ from softmrc.protocol.packet import Packet
 from softmrc.protocol.paths.path_set import MAX_ROUTES, HashedPaths, PathSet, RoutedPaths
 from softmrc.protocol.randomness import RandomStream
 from softmrc.protocol.settings import TIMEOUT_UNIT, QpSettings, nearest_timeout
-from softmrc.scenario.design import ETHERNET_FRAMING, ETHERNET_HEADER, Design
+from softmrc.scenario.design import ETHERNET_FRAMING, ETHERNET_HEADER
 from softmrc.scenario.scenario import Scenario
+from softmrc.transports.mrc.keys import MrcTransport
 from softmrc.transports.mrc.pruning import Pruner
-from softmrc.units import MAX_TIME, MILLISECOND, SECOND, format_size
-from softmrc.wire.dscp import TRIMMED_SIZE
+from softmrc.units import MAX_TIME, MILLISECOND, SECOND
 
 _IPV6_HEADER = 40
-_QUEUES_WITHOUT_TRIMMING = 5
 
 
-class MrcDesign(Design):
+class MrcDesign(TrimmingDesign):
+    requester_bytes, responder_bytes, bytes_per_packet_in_flight = 3200, 1200, 40
+    long_path_warning = (
+        "transport.paths: some connections' round trips grew far beyond what their timer and NSCC were set for. "
+        "'published' keeps both fixed, as the specification does, so they may have resent packets that were only late, "
+        "and sent one packet at a time; 'resilient' follows the measured round trip"
+    )
+
     def __init__(self, given: Scenario) -> None:
         super().__init__(given)
         self.taps: dict[int, Callable[[Packet, int, bool], None]] = {}  # by GPU
         fabric, transport, topology = given.fabric, given.transport, self.topology
+        assert isinstance(transport, MrcTransport)
         ip_headers = _IPV6_HEADER * (2 if transport.routing == "srv6" else 1)
         self.overhead = ip_headers + ETHERNET_HEADER + ETHERNET_FRAMING
         self.full_size = transport.pmtu + codes.WRITE_LENGTH + self.overhead
-        self.trimmed_size = TRIMMED_SIZE + ETHERNET_FRAMING
+        self.is_hashed = transport.routing == "ecmp"
+        self.most_in_flight, self.paths_per_qp = transport.mpr * codes.MPR_UNIT, transport.evs
         self.reply_size = codes.SACK_LENGTH + self.overhead
 
         byte_rate = topology.link_rate / 8 / SECOND
-        bdp_packets = ceil(byte_rate * self.round_trip / self.full_size)
-        self._size_queues(given, bdp_packets)
+        queues = self._size_queues(given)
         # Deeper queues make honest packets later, so loss detection and the timer have to wait longer too.
-        queue_delay = min(int(self.round_trip * max(self.queue / (bdp_packets * self.full_size), 1)), MAX_TIME // 100)
+        queue_delay = self.queue_delay
         timeout = transport.timeout
         if timeout is None:
             timeout = nearest_timeout(8 * queue_delay)
         search = transport.evs // topology.planes * self.round_trip  # time to probe every EV, three times over
         give_up = transport.give_up or min(max(10 * MILLISECOND, 100 * TIMEOUT_UNIT << timeout, search), MAX_TIME)
-
-        queues = {"queue": self.queue, "ecn_min": self.ecn_min, "ecn_max": self.ecn_max}
         self._fill(given, queues, {"timeout": timeout, "give_up": give_up})
 
         self._pruner = None
@@ -87,23 +92,9 @@ class MrcDesign(Design):
         )
 
     def paths(self, source: int, destination: int, random: RandomStream) -> PathSet:
-        planes, evs = self.topology.planes, self.scenario.transport.evs
-        if self.scenario.transport.routing == "ecmp":
+        planes, evs = self.topology.planes, self.paths_per_qp
+        if self.is_hashed:
             return HashedPaths(planes, evs, random, self.round_trip)
         routes = min(self.topology.routes(source, destination), MAX_ROUTES // self.topology.t0_up * self.topology.t0_up)
         paths = RoutedPaths(planes, evs, routes, random, self.round_trip)
         return paths if self._pruner is None else self._pruner.prune(paths, source, destination, routes)
-
-    def _size_queues(self, given: Scenario, bdp_packets: int) -> None:
-        fabric = given.fabric
-        depth = bdp_packets * (1 if fabric.trimming else _QUEUES_WITHOUT_TRIMMING)
-        self.queue = depth * self.full_size if fabric.queue is None else fabric.queue
-        if self.queue < self.full_size:
-            raise InputError(
-                f"fabric.queue: {format_size(self.queue)} holds no full packet; make it at least {self.full_size}"
-            )
-        marked_packets = min(bdp_packets, self.queue // self.full_size)
-        usual_min = ceil(marked_packets / 5) * self.full_size
-        usual_max = ceil(marked_packets * 4 / 5) * self.full_size
-        self.ecn_max = max(usual_max, fabric.ecn_min or 0) if fabric.ecn_max is None else fabric.ecn_max
-        self.ecn_min = min(usual_min, self.ecn_max) if fabric.ecn_min is None else fabric.ecn_min

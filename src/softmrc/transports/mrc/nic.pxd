@@ -6,17 +6,16 @@ from softmrc.protocol.packet cimport Packet
 from softmrc.engines.packet.kernel cimport hints
 from softmrc.transports.mrc cimport footprint
 from softmrc.engines.packet.switches.trimming.port cimport TrimmingPort, TrimmingPortClass
-from softmrc.engines.packet.kernel.stage cimport Node
+from softmrc.engines.packet.kernel.zone cimport Node
 from softmrc.engines.packet.kernel.zone cimport Zone
 
-cdef int _FOOTPRINT_DELAY, _FOOTPRINT_LIFE, _LONGEST_PROBE_WAIT, _LULL_MARGIN
+cdef int _FOOTPRINT_DELAY, _FOOTPRINT_LIFE, _LONGEST_PROBE_WAIT, _IDLE_MARGIN
 
-@cython.final
 cdef class MrcNic(Node):
     cdef readonly Endpoint endpoint
     cdef public int64_t start_at
     cdef readonly list ports
-    cdef public object tap
+    cdef object tap
     cdef TrimmingPortClass _kind
     cdef object _application
     cdef bytearray _footprint
@@ -24,9 +23,9 @@ cdef class MrcNic(Node):
     cdef bint _links_known, _outage_unfelt, _is_dozing
 
     cdef void prefetch(self) noexcept
-    cdef note_footprint(self)
+    cdef note_footprint(self, bytearray notes)
     @cython.locals(packet=Packet, now=int64_t)
-    cdef int64_t run(self, Zone zone, int64_t end) except -1
+    cdef int64_t advance(self, Zone zone, int64_t end) except -1
     cdef _serve_application(self, int64_t now)
     @cython.locals(port=TrimmingPort, plane=int, up=int64_t, idle_until=int64_t)
     cdef _sense_links(self, int64_t now)

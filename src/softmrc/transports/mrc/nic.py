@@ -1,24 +1,22 @@
 # cython: boundscheck=False
 """A NIC: drives one endpoint of the engine, over a port in each plane."""
 
-from collections.abc import Callable
-
 from softmrc.engines.packet.kernel import hints
-from softmrc.engines.packet.kernel.stage import Node
-from softmrc.engines.packet.kernel.zone import Zone
+from softmrc.engines.packet.kernel.zone import Node, Zone
 from softmrc.engines.packet.switches.trimming.port import TrimmingPort
 from softmrc.engines.packet.traffic.application import Application
 from softmrc.protocol import arithmetic, codes
 from softmrc.protocol.endpoint import Endpoint
 from softmrc.protocol.packet import Packet
 from softmrc.transports.mrc import footprint
+from softmrc.transports.mrc.design import MrcDesign
 
 # In runs of the NIC: until its QPs have opened and grown, and until they may have changed
 _FOOTPRINT_DELAY = 6
 _FOOTPRINT_LIFE = 256
 # In full queues of a healthy port. Timers make probes at a pace that a slowed link could never catch up with.
 _LONGEST_PROBE_WAIT = 16
-_LULL_MARGIN = 4  # in round trips before its end, by when the peers must be hearing of each change again
+_IDLE_MARGIN = 4  # in round trips before jobs wake, by when the peers must be hearing of each change again
 
 
 class MrcNic(Node):
@@ -28,12 +26,12 @@ class MrcNic(Node):
     and does not follow a periodic flap: its peers will have heard of later changes by the time that they send.
     """
 
-    def __init__(self, gpu: int, ports: list[TrimmingPort], application: Application, round_trip: int) -> None:
+    def __init__(self, design: MrcDesign, gpu: int, ports: list[TrimmingPort], application: Application) -> None:
         self.inbox = None
         self.endpoint = Endpoint(gpu, len(ports))
         self.start_at = application.first_start(gpu)
         self.ports = ports
-        self.tap: Callable[[Packet, int, bool], None] | None = None  # told of each packet, and whether it leaves
+        self.tap = design.taps.get(gpu)  # told of each packet, and whether it leaves
         self._kind = ports[0].kind
         self._application = application
         self._free = arithmetic.bit(len(ports)) - 1  # the mask of ports that were free when last looked at
@@ -41,24 +39,23 @@ class MrcNic(Node):
         self._links_known = False
         self._outage_unfelt = False
         self._links_change_at = codes.NEVER
-        self._round_trip = round_trip
+        self._round_trip = design.round_trip
         self._is_dozing = False
         self._footprint: bytearray | None = None
         self._runs = 0
 
     def prefetch(self) -> None:
-        """Say that this NIC runs next."""
         if self._footprint is not None:
             hints.prefetch_notes(self._footprint, False)
 
-    def note_footprint(self) -> None:
-        """Call after a run, while its state is still in the cache."""
+    def note_footprint(self, notes: bytearray | None) -> None:
         self._runs += 1
         if self._runs % _FOOTPRINT_LIFE == _FOOTPRINT_DELAY:
             self._footprint = footprint.lines_of([self.endpoint, self.ports])
+        if notes is not None:
+            hints.note_object(notes, self)
 
-    def run(self, zone: Zone, end: int) -> int:
-        """Do all that falls before `end`. Returns when there is more to do."""
+    def advance(self, zone: Zone, end: int) -> int:
         endpoint = self.endpoint
         while True:
             now = min(self.start_at, self._links_change_at, endpoint.deadline)
@@ -110,7 +107,7 @@ class MrcNic(Node):
         self._outage_unfelt = up != arithmetic.bit(len(self.ports)) - 1
 
     def _idle_until(self) -> int:
-        return self._application.idle.end - _LULL_MARGIN * self._round_trip
+        return self._application.idle.end - _IDLE_MARGIN * self._round_trip
 
     def _feel_outage(self, now: int) -> None:
         self._outage_unfelt = False

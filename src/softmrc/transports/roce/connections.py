@@ -20,7 +20,7 @@ class RoceQpFactory:
         self._rules = QpRules(
             pmtu=transport.pmtu,
             timeout=design.timeout,
-            retries=transport.retries,
+            retries=design.retries,
             nak_interval=design.nak_interval,
             cnp_interval=0 if dcqcn is None else dcqcn.cnp_interval,
             adaptive=design.adaptive,

@@ -6,11 +6,12 @@ from softmrc.protocol.fifo cimport Fifo
 from softmrc.protocol.packet cimport Packet
 from softmrc.protocol.send.send_queue cimport Write
 from softmrc.transports.roce cimport frames
+from softmrc.engines.packet.switches.shared_buffer cimport pause
 from softmrc.engines.packet.switches.shared_buffer.event_queue cimport EventQueue
 from softmrc.engines.packet.switches.shared_buffer.port cimport PfcPort
 from softmrc.transports.roce.receiver cimport Receiver
 from softmrc.transports.roce.sender cimport Sender
-from softmrc.engines.packet.kernel.stage cimport Node
+from softmrc.engines.packet.kernel.zone cimport Node, Zone
 from softmrc.engines.packet.measurement.counters cimport FabricCounters
 
 cdef class RoceNic(Node):
@@ -26,7 +27,7 @@ cdef class RoceNic(Node):
 
     cpdef post_write(self, Sender sender, Write write, int64_t now)
     @cython.locals(now=int64_t, packet=Packet, sender=Sender)
-    cdef int64_t advance(self, zone, int64_t end) except -1
+    cdef int64_t advance(self, Zone zone, int64_t end) except -1
     cdef _serve_application(self, int64_t now)
     @cython.locals(sender=Sender, receiver=Receiver)
     cdef inline _receive(self, Packet packet, int64_t now)

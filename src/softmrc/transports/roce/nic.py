@@ -1,9 +1,7 @@
 """A RoCE NIC. Each QP keeps to one port, and a port's QPs take turns, a packet each."""
 
-from typing import Any
-
-from softmrc.engines.packet.kernel.stage import Node
-from softmrc.engines.packet.measurement.counters import FabricCounters
+from softmrc.engines.packet.kernel.zone import Node, Zone
+from softmrc.engines.packet.switches.shared_buffer import pause
 from softmrc.engines.packet.switches.shared_buffer.event_queue import EventQueue
 from softmrc.engines.packet.switches.shared_buffer.port import PfcPort
 from softmrc.engines.packet.traffic.application import Application
@@ -12,7 +10,6 @@ from softmrc.protocol.context import Outbox
 from softmrc.protocol.fifo import Fifo
 from softmrc.protocol.packet import Packet
 from softmrc.protocol.send.send_queue import Write
-from softmrc.transports.roce import frames
 from softmrc.transports.roce.receiver import Receiver
 from softmrc.transports.roce.sender import Sender
 
@@ -20,12 +17,12 @@ from softmrc.transports.roce.sender import Sender
 class RoceNic(Node):
     """It is its own endpoint. A pause stops all of a port's data, and its ACKs and CNPs go first."""
 
-    def __init__(self, gpu: int, ports: list[PfcPort], counters: FabricCounters, application: Application) -> None:
+    def __init__(self, design: object, gpu: int, ports: list[PfcPort], application: Application) -> None:
         Node.__init__(self)
         self.outbox = Outbox(gpu)
         self.ports = ports
         self.start_at = application.first_start(gpu)
-        self._counters = counters
+        self._counters = ports[0].kind.counters
         self._application = application
         self._senders: dict[int, Sender] = {}
         self._receivers: dict[int, Receiver] = {}
@@ -54,7 +51,7 @@ class RoceNic(Node):
         sender.post(write)
         self._attend(sender, now)
 
-    def advance(self, zone: Any, end: int) -> int:
+    def advance(self, zone: Zone, end: int) -> int:
         while True:
             now = min(self.start_at, self._send_at, self._paced.earliest, self._timers.earliest)
             if self.inbox is not None:
@@ -84,7 +81,7 @@ class RoceNic(Node):
             self._application.complete(self, completion, now)
 
     def _receive(self, packet: Packet, now: int) -> None:
-        if packet.opcode <= frames.RESUME:
+        if packet.opcode <= pause.XON:
             self._port(packet.plane).obey(packet)
         elif packet.dscp == codes.DSCP_CONTROL:
             if (sender := self._senders.get(packet.dqp)) is not None:

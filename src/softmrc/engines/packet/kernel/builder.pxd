@@ -1,5 +1,5 @@
 cimport cython
-from softmrc.engines.packet.kernel.stage cimport Node, Stage
+from softmrc.engines.packet.kernel.zone cimport Node, Stage
 from softmrc.engines.packet.kernel.zone cimport Zone
 
 cdef class Builder:

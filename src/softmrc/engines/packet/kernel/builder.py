@@ -1,9 +1,8 @@
-"""Makes each zone and node when traffic first reaches it. Each transport has its own kind of builder."""
+"""Makes each zone and node when traffic first reaches it. Each kind of switch has its own builder."""
 
 from typing import Any
 
-from softmrc.engines.packet.kernel.stage import Node, Stage
-from softmrc.engines.packet.kernel.zone import Zone
+from softmrc.engines.packet.kernel.zone import Node, Stage, Zone
 from softmrc.fabric.topology import Link
 from softmrc.results.heatmap import Heatmap
 

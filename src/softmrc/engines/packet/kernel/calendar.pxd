@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t
 from softmrc.protocol cimport codes
 from softmrc.protocol.packet cimport Packet
 from softmrc.engines.packet.kernel cimport images
-from softmrc.engines.packet.kernel.stage cimport Stage
+from softmrc.engines.packet.kernel.zone cimport Stage
 
 @cython.final
 cdef class ZoneInbox:

@@ -4,7 +4,7 @@
 from array import array
 
 from softmrc.engines.packet.kernel import images
-from softmrc.engines.packet.kernel.stage import Stage
+from softmrc.engines.packet.kernel.zone import Stage
 from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet
 

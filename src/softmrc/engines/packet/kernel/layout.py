@@ -1,4 +1,4 @@
-"""How a fabric is cut into zones, and its time into rounds. Each transport has its own way."""
+"""How a fabric is cut into zones, and its time into rounds. Each kind of switch has its own way."""
 
 from softmrc.fabric.topology import GPU, Link, Topology
 

@@ -5,16 +5,15 @@ from softmrc.engines.packet.kernel cimport hints
 from softmrc.engines.packet.kernel cimport pages
 from softmrc.engines.packet.kernel.builder cimport Builder
 from softmrc.engines.packet.kernel.calendar cimport Calendar, ZoneInbox
-from softmrc.transports.mrc.nic cimport MrcNic
-from softmrc.engines.packet.switches.trimming.port cimport TrimmingPort
 from softmrc.engines.packet.kernel.sorter cimport Sorter
-from softmrc.engines.packet.kernel.stage cimport Node, Stage
+from softmrc.engines.packet.kernel.zone cimport Node, Stage
 from softmrc.engines.packet.kernel.zone cimport Zone
 
 cdef Py_ssize_t _BLOCK, _RUNS_PER_SLICE, _RUNS_IN_CACHE
 
 @cython.final
 cdef class EventLoop:
+    cdef public bint owns_process
     cdef Calendar _calendar
     cdef Builder _builder
     cdef Sorter _sorter
@@ -30,8 +29,5 @@ cdef class EventLoop:
     cdef _run_zone(self, Zone zone)
     @cython.locals(end=int64_t, soonest=int64_t, block=Py_ssize_t, slot=Py_ssize_t)
     cdef _run_stage(self, Zone zone, Stage stage, int64_t reached)
-    cdef inline Node _node(self, Zone zone, Stage stage, Py_ssize_t slot)
-    @cython.locals(nic=MrcNic, following=MrcNic)
-    cdef inline int64_t _run_nic(self, Zone zone, Stage stage, Py_ssize_t slot, int64_t end) except -1
-    @cython.locals(port=TrimmingPort)
-    cdef inline int64_t _run_port(self, Zone zone, Stage stage, Py_ssize_t slot, int64_t end) except -1
+    @cython.locals(node=Node, following=Node)
+    cdef inline int64_t _run_node(self, Zone zone, Stage stage, Py_ssize_t slot, int64_t end) except -1

@@ -1,27 +1,25 @@
 # cython: boundscheck=False, cdivision=True
 """The event loop: runs a round's zones one after another, and each zone stage by stage."""
 
-from typing import Any
-
 from softmrc.engines.packet.kernel import hints, pages
-from softmrc.engines.packet.kernel import stage as stages
+from softmrc.engines.packet.kernel import zone as zones
 from softmrc.engines.packet.kernel.builder import Builder
 from softmrc.engines.packet.kernel.calendar import Calendar, ZoneInbox
 from softmrc.engines.packet.kernel.layout import Layout
 from softmrc.engines.packet.kernel.sorter import Sorter
-from softmrc.engines.packet.kernel.stage import Stage
-from softmrc.engines.packet.kernel.zone import Zone
-from softmrc.engines.packet.switches.trimming.port import TrimmingPort
+from softmrc.engines.packet.kernel.zone import Node, Stage, Zone
 from softmrc.protocol import codes
-from softmrc.transports.mrc.nic import MrcNic
 
-_BLOCK = stages.BLOCK
+_BLOCK = zones.BLOCK
 _RUNS_PER_SLICE = 4096
 _RUNS_IN_CACHE = 512  # in a round. Up to about here, prefetching costs more than it saves
 
 
 class EventLoop:
+    """With `owns_process`, a large run changes how its process allocates memory, for good (see pages.py)."""
+
     def __init__(self, layout: Layout, calendar: Calendar, builder: Builder) -> None:
+        self.owns_process = False
         self._calendar = calendar
         self._builder = builder
         self._sorter = Sorter(builder)
@@ -48,7 +46,7 @@ class EventLoop:
             zone = self._builder.zone(inbox.zone)
             inbox.empty_into(zone.entry)
             self._run_zone(zone)
-            if self._runs > _RUNS_IN_CACHE:
+            if self.owns_process and self._runs > _RUNS_IN_CACHE:
                 pages.prefer_huge()
             for stage in zone.stages:
                 self._calendar.wake(zone.number, stage.next_due())
@@ -74,35 +72,20 @@ class EventLoop:
                 for slot in range(block * _BLOCK, (block + 1) * _BLOCK):
                     if stage.due[slot] < end:
                         self._runs += 1
-                        if stage.port_class is None:
-                            stage.due[slot] = self._node(zone, stage, slot).advance(zone, end)
-                        elif stage is zone.nics:
-                            stage.due[slot] = self._run_nic(zone, stage, slot, end)
-                        else:
-                            stage.due[slot] = self._run_port(zone, stage, slot, end)
+                        stage.due[slot] = self._run_node(zone, stage, slot, end)
                     soonest = min(soonest, stage.due[slot])
                 stage.block_due[block] = soonest
 
-    def _node(self, zone: Zone, stage: Stage, slot: int) -> Any:
-        node = stage.nodes[slot]
-        return self._builder.add_node(zone, stage, slot) if node is None else node
-
-    def _run_nic(self, zone: Zone, stage: Stage, slot: int, end: int) -> int:
-        nic: MrcNic = self._node(zone, stage, slot)
+    def _run_node(self, zone: Zone, stage: Stage, slot: int, end: int) -> int:
+        node: Node | None = stage.nodes[slot]
+        if node is None:
+            node = self._builder.add_node(zone, stage, slot)
         if not self._is_large:
-            return nic.run(zone, end)
-        following: MrcNic | None = stage.nodes[slot + 1] if slot + 1 < len(stage.nodes) else None
-        if following is not None and stage.due[slot + 1] < end:
-            following.prefetch()
-        due = nic.run(zone, end)
-        nic.note_footprint()
-        if end == self._end:
-            hints.note_object(stage.footprint, nic)
-        return due
-
-    def _run_port(self, zone: Zone, stage: Stage, slot: int, end: int) -> int:
-        port: TrimmingPort = stage.nodes[slot]
-        due = port.run(zone, end)
-        if self._is_large and end + stage.lag == self._end:
-            port.note_footprint(stage.footprint)
+            return node.advance(zone, end)
+        if stage is zone.nics and slot + 1 < len(stage.nodes) and stage.due[slot + 1] < end:
+            following: Node | None = stage.nodes[slot + 1]
+            if following is not None:
+                following.prefetch()
+        due = node.advance(zone, end)
+        node.note_footprint(stage.footprint if end + stage.lag == self._end else None)
         return due

@@ -5,4 +5,4 @@ A run touches its objects all over the heap, and with ordinary pages most touche
 
 
 def prefer_huge() -> None:
-    """From now on, for the whole process."""
+    """From now on, for the whole process. So never in a program that merely calls `simulate`."""

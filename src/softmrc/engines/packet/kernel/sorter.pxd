@@ -4,7 +4,7 @@ from softmrc.protocol cimport codes
 from softmrc.protocol.packet cimport Packet
 from softmrc.engines.packet.kernel cimport hints
 from softmrc.engines.packet.kernel.builder cimport Builder
-from softmrc.engines.packet.kernel.stage cimport Node, Stage
+from softmrc.engines.packet.kernel.zone cimport Node, Stage
 from softmrc.engines.packet.kernel.zone cimport Zone
 
 cdef int _FEW, _AHEAD, _PACKETS_IN_CACHE, _LATER

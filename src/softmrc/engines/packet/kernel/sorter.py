@@ -5,8 +5,7 @@ from array import array
 
 from softmrc.engines.packet.kernel import hints
 from softmrc.engines.packet.kernel.builder import Builder
-from softmrc.engines.packet.kernel.stage import Node, Stage
-from softmrc.engines.packet.kernel.zone import Zone
+from softmrc.engines.packet.kernel.zone import Node, Stage, Zone
 from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet
 

@@ -1,35 +1,10 @@
 """Measures how long each connection takes to get round a fault."""
 
 from bisect import bisect_left
-from collections.abc import Collection
-from dataclasses import dataclass, field
 
 from softmrc.engines.packet.measurement.counters import LossEvent
 from softmrc.protocol.codes import NONE
-
-ConnectionKey = tuple[int, int, int]  # the sending GPU, the receiving one, and its QPN
-
-
-@dataclass(slots=True)
-class ConnectionLosses:
-    """One connection's losses to one fault."""
-
-    first_loss: int
-    last_resend: int | None = None
-
-
-@dataclass(slots=True)
-class FaultLosses:
-    lost_packets: int = 0
-    hits: dict[ConnectionKey, ConnectionLosses] = field(default_factory=dict)
-
-    def bypass_times(self, failed: Collection[tuple[int, int]]) -> list[int]:
-        """From the first loss until the last packet lost was sent again. Pairs of GPUs that failed have none."""
-        return [
-            hit.last_resend - hit.first_loss
-            for key, hit in self.hits.items()
-            if hit.last_resend is not None and key[:2] not in failed
-        ]
+from softmrc.results.records import ConnectionLosses, FaultLosses
 
 
 class BypassTracker:

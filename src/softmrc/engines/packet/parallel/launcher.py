@@ -15,11 +15,11 @@ from tempfile import TemporaryDirectory, gettempdir
 from typing import BinaryIO
 
 from softmrc.engines.observer import Observer
+from softmrc.engines.packet.design import PacketDesign
 from softmrc.engines.packet.parallel.mpi import require_mpi4py
-from softmrc.engines.packet.run import Run
 from softmrc.errors import InputError, RunError
 from softmrc.results.records import RunRecord
-from softmrc.scenario.design import Design
+from softmrc.results.run import Run
 from softmrc.scenario.scenario import Scenario
 
 # Shared memory only. MPICH would otherwise listen on every address.
@@ -30,7 +30,7 @@ _EXIT_SECONDS = 2
 _LAST_WORDS = 2000
 
 
-def run_on_workers(count: int, design: Design, observer: Observer) -> Run:
+def run_on_workers(count: int, design: PacketDesign, observer: Observer) -> Run:
     launcher, settings = _find_launcher()
     place = None if len(gettempdir()) < _LONGEST_FOLDER else "/tmp"
     with TemporaryDirectory(prefix="mrc-", dir=place) as folder, socket.socket(socket.AF_UNIX) as listener:

@@ -11,9 +11,9 @@ from pathlib import Path
 from threading import Event, Thread
 
 from softmrc.engines.observer import Observer
+from softmrc.engines.packet.model import design_of
 from softmrc.engines.packet.parallel.mpi import MpiRanks
 from softmrc.engines.packet.run import run_part
-from softmrc.engines.packet.transports import design_of
 from softmrc.errors import InputError
 
 _REPORT_SECONDS = 0.1
@@ -28,7 +28,7 @@ def main() -> None:
     line = Client(sys.argv[1])
     line.send(("process", os.getpid()))
     scenario, traces = line.recv()
-    observer = Observer(traces=traces)
+    observer = Observer(traces=traces, owns_process=True)
     done = Event()
     Thread(target=_obey, args=(line, observer, done), daemon=True).start()
     reported_at = 0.0

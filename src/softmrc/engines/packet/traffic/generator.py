@@ -6,6 +6,7 @@ from functools import partial
 from heapq import heappop, heappush
 from typing import Any
 
+from softmrc.engines.packet.design import PacketDesign
 from softmrc.engines.packet.fabric import SimulatedFabric
 from softmrc.engines.packet.measurement.deliveries import CountingMemory
 from softmrc.engines.packet.traffic.connections import QpConnection, QpDirectory
@@ -14,7 +15,6 @@ from softmrc.engines.packet.traffic.idle import IdlePeriod
 from softmrc.protocol.codes import NEVER
 from softmrc.protocol.completion import Cqe, Status
 from softmrc.protocol.send.send_queue import MAX_MESSAGE, Write
-from softmrc.scenario.design import Design
 
 
 @dataclass(slots=True)
@@ -32,7 +32,9 @@ class TrafficGenerator:
     None for all. It is heard after the round, so no round may be longer than it takes: `longest_round`.
     """
 
-    def __init__(self, design: Design, rank: int, processes: int, longest_round: int | None, traces: bool) -> None:
+    def __init__(
+        self, design: PacketDesign, rank: int, processes: int, longest_round: int | None, traces: bool
+    ) -> None:
         self.drivers: list[JobDriver] = []
         self.signals: dict[int | None, list[Signal]] = {}
         self.pending = 0

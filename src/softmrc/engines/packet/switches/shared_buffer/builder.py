@@ -1,41 +1,37 @@
-"""Makes a RoCE fabric's zones, NICs and switches."""
+"""Makes the zones, NICs and switches of a fabric of shared-buffer switches."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
-from math import inf
 
 from softmrc.engines.packet.kernel.builder import Builder
 from softmrc.engines.packet.kernel.calendar import Calendar
-from softmrc.engines.packet.kernel.stage import Node, Stage
-from softmrc.engines.packet.kernel.zone import Zone
+from softmrc.engines.packet.kernel.zone import Node, Stage, Zone
 from softmrc.engines.packet.measurement.counters import FabricCounters
 from softmrc.engines.packet.switches.shared_buffer.buffer import SharedBuffer
 from softmrc.engines.packet.switches.shared_buffer.convergence import Convergence
+from softmrc.engines.packet.switches.shared_buffer.design import SharedBufferDesign
 from softmrc.engines.packet.switches.shared_buffer.forwarding import Forwarder
 from softmrc.engines.packet.switches.shared_buffer.layout import SWITCHES_PER_ZONE, SharedBufferLayout
 from softmrc.engines.packet.switches.shared_buffer.port import PfcPort, PfcPortClass
 from softmrc.engines.packet.switches.shared_buffer.switch import SharedBufferSwitch
-from softmrc.engines.packet.traffic.application import Application
 from softmrc.fabric.fault_set import FaultSet
 from softmrc.fabric.topology import GPU, Element, Link
 from softmrc.protocol.codes import NONE
 from softmrc.protocol.randomness import derive_key, mix
 from softmrc.results.heatmap import Heatmap
-from softmrc.transports.roce.design import RoceDesign
-from softmrc.transports.roce.nic import RoceNic
 from softmrc.units import SECOND
 
 
 class SharedBufferBuilder(Builder):
     def __init__(
         self,
-        design: RoceDesign,
+        design: SharedBufferDesign,
         layout: SharedBufferLayout,
         calendar: Calendar,
         counters: FabricCounters,
         faults: FaultSet,
-        application: Application,
+        make_nic: Callable[[int, list[PfcPort]], Node],
     ) -> None:
         super().__init__(layout.zones)
         self._design = design
@@ -43,9 +39,9 @@ class SharedBufferBuilder(Builder):
         self._calendar = calendar
         self._counters = counters
         self._faults = faults
-        self._application = application
+        self._make_nic = make_nic
         self._key = derive_key(design.scenario.seed, "switches")
-        self._convergence = Convergence(design.topology, faults, design.scenario.transport.reconverge)
+        self._convergence = Convergence(design.topology, faults, design.reconverge)
         self._switches: list[SharedBufferSwitch] = []
         self._kind = cache(self._make_kind)
 
@@ -59,7 +55,7 @@ class SharedBufferBuilder(Builder):
         if stage is zone.nics:
             gpu = Element(GPU, zone.first_gpu + slot)
             ports = [self._make_port(zone, plane, gpu, 0) for plane in range(self._design.topology.planes)]
-            return RoceNic(gpu.number, ports, self._counters, self._application)
+            return self._make_nic(gpu.number, ports)
         self._switches.append(self._make_switch(zone, *self._layout.switch_at(zone.number, slot)))
         return self._switches[-1]
 
@@ -96,9 +92,8 @@ class SharedBufferBuilder(Builder):
         make_port = partial(self._make_port, zone, plane, device)
         forwarder = Forwarder(design.topology, device, make_port, routes, design.adaptive, key)
         sizes = (NONE if size is None else size for size in (fabric.pause_at, fabric.resume_at, fabric.queue))
-        buffer = SharedBuffer(design.shared[device.tier], design.scenario.transport.pfc, design.full_size, *sizes)
-        marking = (inf, inf, 0) if design.dcqcn is None else (design.ecn_min, design.ecn_max, design.dcqcn.pmax)
-        return SharedBufferSwitch(forwarder, buffer, self._counters, marking, key)
+        buffer = SharedBuffer(design.shared[device.tier], design.pfc, design.full_size, *sizes)
+        return SharedBufferSwitch(forwarder, buffer, self._counters, design.marking, key)
 
     def _make_port(self, zone: Zone, plane: int, device: Element, port: int) -> PfcPort:
         far = self._layout.neighbour(device, port)

@@ -1,5 +1,5 @@
 # cython: cdivision=True
-"""Chooses the port by which a packet leaves a RoCE switch."""
+"""Chooses the port by which a packet leaves a switch."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""Where each NIC and switch of a RoCE fabric has its slot."""
+"""Where each NIC and switch of a fabric of shared-buffer switches has its slot."""
 
 from softmrc.engines.packet.kernel.layout import Layout
 from softmrc.fabric.topology import GPU, Element, Link, Topology

@@ -4,8 +4,8 @@ from softmrc.fabric.faults cimport Fault, LinkFaults
 from softmrc.protocol cimport codes
 from softmrc.protocol.packet cimport Packet, PacketQueue
 from softmrc.engines.packet.kernel.calendar cimport Calendar
-from softmrc.transports.roce cimport frames
-from softmrc.engines.packet.kernel.stage cimport Stage
+from softmrc.engines.packet.switches.shared_buffer cimport pause
+from softmrc.engines.packet.kernel.zone cimport Stage
 from softmrc.engines.packet.measurement.counters cimport FabricCounters
 
 @cython.final
@@ -29,5 +29,5 @@ cdef class PfcPort:
 
     @cython.locals(start=int64_t, duration=int64_t, fault=Fault)
     cdef transmit(self, Packet packet, int64_t now)
-    cdef tell_neighbour(self, bint pause, int64_t now)
+    cdef tell_neighbour(self, bint stop, int64_t now)
     cdef void obey(self, Packet frame) noexcept

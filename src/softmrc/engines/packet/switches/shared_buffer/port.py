@@ -1,13 +1,13 @@
 # cython: cdivision=True
-"""A port of a RoCE NIC or switch: its link, and what waits for it."""
+"""A port of a NIC or switch that obeys PFC: its link, and what waits for it."""
 
 from softmrc.engines.packet.kernel.calendar import Calendar
-from softmrc.engines.packet.kernel.stage import Stage
+from softmrc.engines.packet.kernel.zone import Stage
 from softmrc.engines.packet.measurement.counters import FabricCounters, LinkTap
+from softmrc.engines.packet.switches.shared_buffer import pause
 from softmrc.fabric.faults import LinkFaults
 from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet, PacketQueue
-from softmrc.transports.roce import frames
 
 
 class PfcPortClass:
@@ -75,7 +75,7 @@ class PfcPort:
         self.busy += self.free_at - start
         if self.faults is not None:
             # A real pause runs out unless it is repeated. Here it lasts until the resume, so neither may be lost.
-            fault = self.faults.culprit(start) if packet.opcode > frames.RESUME else None
+            fault = self.faults.culprit(start) if packet.opcode > pause.XON else None
             if self.kind.tap is not None:
                 self.kind.tap(self.number, packet, start, self.free_at, fault is not None)
             if fault is not None:
@@ -90,19 +90,19 @@ class PfcPort:
             packet.hop = self._far_slot
             self.kind.calendar.send(self._far_zone, packet, packet.time + self.kind.lag)
 
-    def tell_neighbour(self, pause: bool, now: int) -> None:
+    def tell_neighbour(self, stop: bool, now: int) -> None:
         frame = Packet()
-        frame.opcode = frames.PAUSE if pause else frames.RESUME
-        frame.size = frames.PAUSE_SIZE
+        frame.opcode = pause.XOFF if stop else pause.XON
+        frame.size = pause.FRAME_SIZE
         frame.dscp = codes.DSCP_CONTROL
         frame.plane = self._plane
-        self.is_pausing = pause
-        if pause:
+        self.is_pausing = stop
+        if stop:
             self.kind.counters.note_pause(frame, now)
         self.transmit(frame, now)
 
     def obey(self, frame: Packet) -> None:
-        self.is_paused = frame.opcode == frames.PAUSE
+        self.is_paused = frame.opcode == pause.XOFF
         self.pauses += self.is_paused
 
     def discard_packets(self) -> None:

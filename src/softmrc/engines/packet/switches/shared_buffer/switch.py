@@ -1,9 +1,9 @@
-"""A RoCE switch. Its ports share a buffer, so it takes all their events in one order."""
+"""A switch whose ports share a buffer, and which so takes all their events in one order."""
 
-from typing import Any
-
-from softmrc.engines.packet.kernel.stage import Node
+from softmrc.engines.packet.kernel.zone import Node, Zone
 from softmrc.engines.packet.measurement.counters import FabricCounters
+from softmrc.engines.packet.switches import ecn
+from softmrc.engines.packet.switches.shared_buffer import pause
 from softmrc.engines.packet.switches.shared_buffer.buffer import SharedBuffer
 from softmrc.engines.packet.switches.shared_buffer.event_queue import EventQueue
 from softmrc.engines.packet.switches.shared_buffer.forwarding import Forwarder
@@ -11,7 +11,6 @@ from softmrc.engines.packet.switches.shared_buffer.port import PfcPort
 from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet
 from softmrc.protocol.randomness import RandomStream
-from softmrc.transports.roce import frames
 
 
 class SharedBufferSwitch(Node):
@@ -36,7 +35,7 @@ class SharedBufferSwitch(Node):
         self._random = RandomStream(key)
         self._departures = EventQueue()
 
-    def advance(self, zone: Any, end: int) -> int:
+    def advance(self, zone: Zone, end: int) -> int:
         while True:
             until = end - 1 if self.inbox is None else self.inbox.time
             while (now := self._departures.earliest) <= until:
@@ -56,7 +55,7 @@ class SharedBufferSwitch(Node):
 
     def _receive(self, packet: Packet) -> None:
         now = packet.time
-        if packet.opcode <= frames.RESUME:
+        if packet.opcode <= pause.XON:
             port = self.forwarder.port(packet.ingress)
             port.obey(packet)
             self._plan(port, packet.ingress, now)
@@ -97,10 +96,8 @@ class SharedBufferSwitch(Node):
     def _leave_queue(self, packet: Packet, port: PfcPort, now: int) -> None:
         depth = port.data_bytes / port.kind.scale
         if depth > self._ecn_min and not packet.marked:
-            span = self._ecn_max - self._ecn_min
-            packet.marked = (
-                depth > self._ecn_max or (depth - self._ecn_min) * self._pmax > self._random.uniform() * span
-            )
+            draw = self._random.uniform() if depth <= self._ecn_max else 0.0
+            packet.marked = ecn.marks(depth, self._ecn_min, self._ecn_max, self._pmax, draw)
             self._counters.marked += packet.marked
         port.data_bytes -= packet.size
         if self._counters.hurt is not None:

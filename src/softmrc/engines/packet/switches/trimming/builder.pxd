@@ -3,15 +3,13 @@ from libc.stdint cimport uint64_t
 from softmrc.protocol cimport randomness
 from softmrc.engines.packet.kernel.builder cimport Builder
 from softmrc.results.heatmap cimport Heatmap
-from softmrc.transports.mrc.nic cimport MrcNic
 from softmrc.engines.packet.switches.trimming.port cimport TrimmingPort, TrimmingPortClass
-from softmrc.engines.packet.kernel.stage cimport Node, Stage
+from softmrc.engines.packet.kernel.zone cimport Node, Stage
 from softmrc.engines.packet.kernel.zone cimport Zone
 
 cdef class TrimmingBuilder(Builder):
-    cdef dict _taps
     cdef dict _faults_by_zone, _flapping, _classes
-    cdef object _layout, _faults, _application, _round_trip
+    cdef object _layout, _faults, _make_nic
     cdef uint64_t _key
     cdef Py_ssize_t _planes, _rack_gpus
 

@@ -1,51 +1,48 @@
 # cython: boundscheck=False, cdivision=True
-"""Makes an MRC fabric's zones, NICs and ports."""
+"""Makes the zones, NICs and ports of a fabric of trimming switches."""
+
+from collections.abc import Callable
 
 from softmrc.engines.packet.kernel.builder import Builder
 from softmrc.engines.packet.kernel.calendar import Calendar
-from softmrc.engines.packet.kernel.stage import Node, Stage
-from softmrc.engines.packet.kernel.zone import Zone
+from softmrc.engines.packet.kernel.zone import Node, Stage, Zone
 from softmrc.engines.packet.measurement.counters import FabricCounters
+from softmrc.engines.packet.switches.trimming.design import TrimmingDesign
 from softmrc.engines.packet.switches.trimming.layout import PortGroup, TrimmingLayout
 from softmrc.engines.packet.switches.trimming.port import TrimmingPort, TrimmingPortClass
 from softmrc.engines.packet.switches.trimming.routing import Router
-from softmrc.engines.packet.traffic.application import Application
 from softmrc.fabric.fault_set import FaultSet
 from softmrc.fabric.faults import LinkFaults
 from softmrc.fabric.topology import GPU, Link
 from softmrc.protocol import randomness
 from softmrc.protocol.randomness import derive_key
 from softmrc.results.heatmap import Heatmap
-from softmrc.transports.mrc.design import MrcDesign
-from softmrc.transports.mrc.nic import MrcNic
 from softmrc.units import SECOND
 
 
 class TrimmingBuilder(Builder):
     def __init__(
         self,
-        design: MrcDesign,
+        design: TrimmingDesign,
         layout: TrimmingLayout,
         calendar: Calendar,
         counters: FabricCounters,
         faults: FaultSet,
-        application: Application,
+        make_nic: Callable[[int, list[TrimmingPort]], Node],
     ) -> None:
         Builder.__init__(self, layout.zones)
         scenario = design.scenario
         self._layout = layout
-        self._taps = design.taps
         self._faults = faults
         self._faults_by_zone: dict[int, dict[int, LinkFaults]] = {}
         self._flapping: dict[int, list[Link]] = {}
         for link in faults.flapping_links:
             self._flapping.setdefault(layout.zone_of(link.sender), []).append(link)
-        self._application = application
-        self._round_trip = design.round_trip
+        self._make_nic = make_nic
         self._key = derive_key(scenario.seed, "ports")
         self._planes = layout.topology.planes
         self._rack_gpus = layout.topology.rack_gpus
-        hashed, hash_key = scenario.transport.routing == "ecmp", derive_key(scenario.seed, "ecmp")
+        hashed, hash_key = design.is_hashed, derive_key(scenario.seed, "ecmp")
         router = Router(layout, calendar, self.faults_in if faults else None, hashed, hash_key)
         self._classes = {
             group: _port_class(design, group, router, counters) for group in layout.rack_groups + layout.core_groups
@@ -71,9 +68,7 @@ class TrimmingBuilder(Builder):
         ports = []
         for plane in range(self._planes):
             ports.append(self._port(zone, stage, plane * self._rack_gpus + slot))
-        nic = MrcNic(zone.first_gpu + slot, ports, self._application, self._round_trip)
-        nic.tap = self._taps.get(zone.first_gpu + slot)
-        return nic
+        return self._make_nic(zone.first_gpu + slot, ports)
 
     def faults_in(self, zone: int) -> dict[int, LinkFaults]:
         """By port. It looks only at the links that a fault names, as a large fabric has millions."""
@@ -113,7 +108,9 @@ class TrimmingBuilder(Builder):
         return TrimmingPort(stage.port_class, number, faults, randomness.mix(self._key, number))
 
 
-def _port_class(design: MrcDesign, group: PortGroup, router: Router, counters: FabricCounters) -> TrimmingPortClass:
+def _port_class(
+    design: TrimmingDesign, group: PortGroup, router: Router, counters: FabricCounters
+) -> TrimmingPortClass:
     rate = design.topology.rate(group.sender, group.receiver)
     scale = rate / design.topology.link_rate
     return TrimmingPortClass(

@@ -1,4 +1,4 @@
-"""Where each NIC and port of an MRC fabric has its slot."""
+"""Where each NIC and port of a fabric of trimming switches has its slot."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

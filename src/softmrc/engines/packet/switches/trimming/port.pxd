@@ -4,8 +4,9 @@ from softmrc.fabric.faults cimport Fault, LinkFaults
 from softmrc.protocol cimport codes, randomness
 from softmrc.protocol.packet cimport Packet
 from softmrc.engines.packet.kernel cimport hints
+from softmrc.engines.packet.switches cimport ecn
 from softmrc.engines.packet.switches.trimming.routing cimport Router
-from softmrc.engines.packet.kernel.stage cimport Node
+from softmrc.engines.packet.kernel.zone cimport Node
 from softmrc.engines.packet.measurement.counters cimport FabricCounters
 from softmrc.engines.packet.kernel.zone cimport Zone
 
@@ -19,7 +20,7 @@ cdef class TrimmingPortClass:
     cdef readonly double byte_time, queue, ecn_min, ecn_max
     cdef readonly object tap
 
-@cython.final
+# Cython lets no final class override a method, so those that are hot are inline, which makes them final too.
 cdef class TrimmingPort(Node):
     cdef Packet _data, _before_tail, _data_tail, _control, _control_tail
     cdef readonly TrimmingPortClass kind
@@ -32,9 +33,9 @@ cdef class TrimmingPort(Node):
 
     cdef note_footprint(self, bytearray notes)
     @cython.locals(packet=Packet)
-    cdef int64_t run(self, Zone zone, int64_t end) except -1
+    cdef int64_t advance(self, Zone zone, int64_t end) except -1
     @cython.locals(duration=int64_t)
-    cdef transmit(self, Zone zone, Packet packet, int64_t start)
+    cdef inline transmit(self, Zone zone, Packet packet, int64_t start)
     cdef bint _loses(self, LinkFaults faults, Packet packet, int64_t start) except -1
     cdef inline bint _has_backlog(self) noexcept
     cdef inline double _rate_factor(self, int64_t time) except -1
@@ -44,5 +45,5 @@ cdef class TrimmingPort(Node):
     cdef inline _send_data(self, Zone zone, Packet packet)
     cdef inline _queue_data(self, Packet packet)
     cdef inline void _append_data(self, Packet packet) noexcept
-    cdef _overflow(self, Packet packet)
-    cdef _queue_control(self, Packet packet)
+    cdef inline _overflow(self, Packet packet)
+    cdef inline _queue_control(self, Packet packet)

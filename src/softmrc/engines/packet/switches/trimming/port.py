@@ -2,9 +2,9 @@
 """An egress port: its link, and in a switch its two queues."""
 
 from softmrc.engines.packet.kernel import hints
-from softmrc.engines.packet.kernel.stage import Node
-from softmrc.engines.packet.kernel.zone import Zone
+from softmrc.engines.packet.kernel.zone import Node, Zone
 from softmrc.engines.packet.measurement.counters import FabricCounters, LinkTap
+from softmrc.engines.packet.switches import ecn
 from softmrc.engines.packet.switches.trimming.routing import Router
 from softmrc.fabric.faults import LinkFaults
 from softmrc.protocol import codes, randomness
@@ -75,11 +75,12 @@ class TrimmingPort(Node):
         self._leaving_bytes = 0  # a packet counts as queued until its last bit has left
         self._control_run = 0
 
-    def note_footprint(self, notes: bytearray) -> None:
-        hints.note_object(notes, self)
-        hints.note_chain(notes, self._data)
+    def note_footprint(self, notes: bytearray | None) -> None:
+        if notes is not None:
+            hints.note_object(notes, self)
+            hints.note_chain(notes, self._data)
 
-    def run(self, zone: Zone, end: int) -> int:
+    def advance(self, zone: Zone, end: int) -> int:
         """Take the inbox, and send what can start before `end`. Returns when more can be sent."""
         while self.inbox is not None:
             packet = self.inbox
@@ -177,7 +178,7 @@ class TrimmingPort(Node):
                 depth /= self.faults.rate_factor(self.free_at)
             if depth > self.kind.ecn_min:
                 kind = self.kind
-                packet.marked = depth - kind.ecn_min > self._draw() * (kind.ecn_max - kind.ecn_min)
+                packet.marked = ecn.marks(depth, kind.ecn_min, kind.ecn_max, 1, self._draw())
                 kind.counters.marked += packet.marked and packet.opcode != codes.PROBE
         if self.kind.traces:
             self.kind.counters.note_wait(packet, self.free_at, self._index)

@@ -1,0 +1,18 @@
+"""What the packet engine needs to know of any transport's design."""
+
+from softmrc.engines.packet.measurement.counters import LinkTap
+from softmrc.scenario.design import Design
+
+
+class PacketDesign(Design):
+    """The figures are for the estimate of memory. Bytes are as measured on 64-bit CPython, and rounded down."""
+
+    link_tap: LinkTap | None = None
+    most_in_flight = 4096  # packets of one QP
+    paths_per_qp = 1
+    requester_bytes = responder_bytes = 0
+    bytes_per_packet_in_flight = 0  # at its sender
+
+    def fabric_bytes(self, racks: int, gpus: int, paths: int) -> int:
+        """The memory of the switches, when so many are in use."""
+        return 0

@@ -1,0 +1,38 @@
+"""What a transport gives the packet engine."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from softmrc.engines.packet.design import PacketDesign
+from softmrc.engines.packet.kernel.builder import Builder
+from softmrc.engines.packet.kernel.layout import Layout
+from softmrc.engines.packet.kernel.zone import Node
+from softmrc.engines.packet.traffic.application import Application
+from softmrc.engines.packet.traffic.connections import QpFactory
+from softmrc.fabric.topology import Topology
+from softmrc.scenario.scenario import Scenario
+
+
+@dataclass(frozen=True, slots=True)
+class PacketModel:
+    """`layout` and `builder` are those of one kind of switch, and `design` extends that kind's."""
+
+    design: Callable[[Scenario], PacketDesign]
+    layout: Callable[[Topology, int | None], Layout]
+    builder: Callable[..., Builder]
+    nic: Callable[[Any, int, list[Any], Application], Node]  # from the design, its GPU and its ports
+    qp_factory: Callable[[Any], QpFactory]
+    capture: Callable[[Any, int, Path], AbstractContextManager[None]] | None = None  # of one GPU's packets
+
+
+def model_of(scenario: Scenario) -> PacketModel:
+    model: PacketModel = resolve_name(scenario.transport.packet_model)
+    return model
+
+
+def design_of(scenario: Scenario) -> PacketDesign:
+    return model_of(scenario).design(scenario)

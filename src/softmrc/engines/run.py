@@ -1,0 +1,45 @@
+"""Runs a scenario."""
+
+import gc
+from collections.abc import Callable
+from dataclasses import replace
+
+from softmrc.engines import flaps
+from softmrc.engines.observer import Inspection, Observer
+from softmrc.engines.packet.design import PacketDesign
+from softmrc.engines.packet.model import design_of
+from softmrc.engines.packet.run import run_here
+from softmrc.results.result import Result
+from softmrc.results.run import Run
+from softmrc.scenario.scenario import Scenario
+
+
+def simulate(scenario: Scenario) -> Result:
+    """Run a scenario until its work is done, or can no longer be done."""
+    return run_in_full(scenario).result
+
+
+def inspect(scenario: Scenario) -> Inspection:
+    """Read all that a run would, and no more."""
+    design = design_of(scenario)
+    return Inspection.of(design, design.workloads())
+
+
+def run_in_full(
+    scenario: Scenario,
+    observer: Observer | None = None,
+    run_once: Callable[[PacketDesign, Observer], Run] | None = None,
+) -> Run:
+    """With the further runs that an estimate needs. `run_once` does each; by default in this process."""
+    observer = observer or Observer()
+    run_once = run_once or run_here
+
+    def run_again(variant: Scenario) -> Result:
+        # The last run's fabric, which a command otherwise keeps until it exits. It is young, and the rest may be large.
+        gc.collect(1)
+        observer.traces, observer.capture = False, None
+        observer.runs_done += 1
+        return run_once(design_of(variant), observer).result
+
+    run = run_once(design_of(scenario), observer)
+    return replace(run, result=flaps.with_estimate(run.scenario, run.result, run_again))
