@@ -88,7 +88,7 @@ class JobRecord:
 
     flows: dict[int, FlowRecord]
     deliveries: dict[int, tuple[int, int, int, int]]
-    notes: dict[tuple[str, int], int] = field(default_factory=dict)
+    step_ends: dict[int, int] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
     ranks_left: int = 0
     ended_at: int | None = None
@@ -105,8 +105,8 @@ class JobRecord:
     def absorb(self, other: "JobRecord") -> None:
         self.flows |= other.flows
         self.deliveries |= other.deliveries
-        for key, value in other.notes.items():
-            self.notes[key] = max(self.notes.get(key, 0), value)
+        for step, end in other.step_ends.items():
+            self.step_ends[step] = max(self.step_ends.get(step, 0), end)
         self.counts.update(other.counts)
         self.waits |= other.waits
         self.ranks_left += other.ranks_left

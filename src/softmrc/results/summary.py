@@ -2,7 +2,7 @@
 
 import hashlib
 from graphlib import CycleError, TopologicalSorter
-from itertools import accumulate
+from itertools import pairwise
 from typing import Any
 
 from softmrc.fabric.topology import Link
@@ -17,7 +17,7 @@ from softmrc.units import MICROSECOND, format_time, rounded_time
 from softmrc.version import VERSION
 from softmrc.workloads.file_summary import FileSummary
 from softmrc.workloads.program import MOST_WAITS, Program
-from softmrc.workloads.training.groups import off_fabric
+from softmrc.workloads.scale_up import off_fabric
 
 
 def microseconds(time: int) -> float:
@@ -114,8 +114,9 @@ def _summarise_job(
         first_start, last_end = 0, max(last_end, record.ended_at, interrupted_at or 0 if record.ranks_left else 0)
         program = None if record.ranks_left or record.file else design.workload(job)
         if isinstance(program, Program):
-            extras = program.results(record.notes, record.counts)
-            extras["step_ends_us"] = [microseconds(end) for end in accumulate(program.step_times(record.notes))]
+            ends = [record.step_ends[step] for step in range(program.steps)]
+            extras = program.results([end - start for start, end in pairwise([0, *ends])], record.counts)
+            extras["step_ends_us"] = [microseconds(end) for end in ends]
     return result.JobResult.model_validate(
         {
             **extras,

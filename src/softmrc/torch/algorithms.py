@@ -1,6 +1,6 @@
 """How a collective's bytes move: the exchange of headers, and then pairwise, round a ring or along a chain.
 
-The lanes and slices are those that the simulator plays, from `workloads`.
+The lanes, steps and slices are those that the simulator plays, from `workloads.expansion`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,7 +13,7 @@ from softmrc.torch.peer_channel import LONGEST_PAYLOAD, MessageType
 from softmrc.torch.reductions import Reduction
 from softmrc.torch.tasks import Task
 from softmrc.torch.tensors import NOTHING, copy, cut, scratch
-from softmrc.workloads.collectives import pairwise_lanes, ring_lanes
+from softmrc.workloads.expansion import pairwise_lanes, ring_lanes, ring_steps
 
 _INLINE_IN_ALL = 4 * LONGEST_PAYLOAD
 
@@ -95,7 +95,7 @@ class CollectiveCall:
     ) -> None:
         """All-gather; with a `reduction`, all-reduce; and with a `result` too, reduce-scatter, which spares `segments`.
 
-        Each step passes on the segment that the last one brought. A segment is complete at the rank of its number.
+        A segment is complete at the rank of its number.
         """
         operation, count = self._operation, self.count
         reducing = 0 if reduction is None else count - 1
@@ -108,10 +108,9 @@ class CollectiveCall:
                 return cut(segment, pieces.stop, piece, item_size)
 
             def arrivals() -> Iterator[tuple[int, memoryview]]:
-                for piece in pieces:
-                    for step in range(steps):
-                        own = part(segments[(first - step - 1) % count], piece)
-                        yield piece * steps + step, scratch(len(own)) if step < reducing else own
+                for tag, _, received in ring_steps(pieces, steps, first, count):
+                    own = part(segments[received], tag // steps)
+                    yield tag, scratch(len(own)) if tag % steps < reducing else own
 
             carried = NOTHING
             for tag, arrived, arrival in self._receiving(arrivals()):

@@ -11,7 +11,7 @@ from softmrc.torch.matching import ControlMessage, PostedReceive
 from softmrc.torch.peer_channel import Key, MessageType
 from softmrc.torch.tasks import Routine, TaskFuture, TaskGroup
 from softmrc.torch.work import WorkMrc
-from softmrc.workloads.collectives import SLICE
+from softmrc.workloads.expansion import SLICE
 
 REGION = Struct("<QIQ")
 _SLICES_IN_FLIGHT = 4
@@ -21,7 +21,7 @@ Transfer = tuple[int, int]  # two numbers that both ends know it by
 
 
 class Operation(TaskGroup):
-    """It times out when none of its tasks has had news for `timeout` seconds."""
+    """It times out when none of its tasks has made progress for `timeout` seconds."""
 
     def __init__(
         self, comm: Communicator, work: WorkMrc, timeout: float, on_failure: Callable[["Operation", Exception], None]

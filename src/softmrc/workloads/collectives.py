@@ -1,152 +1,105 @@
-"""One rank's part in a collective, cut into slices and pipelined as NCCL does.
+"""A whole collective, and what can be known of it without its messages. `expansion` has those."""
 
-A ring or a tree has a few lanes at once, as NCCL has channels, so one lane's latency hides behind the others' data.
-A slice is passed on as soon as it has arrived. Reducing and copying take no time.
-"""
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
+from softmrc.workloads.scale_up import ScaleUp
 
-from softmrc.workloads.program import Process, Receive, Send, WaitSends, part, together
+# For a trace, which names no algorithm
+USUAL_ALGORITHMS = {
+    **dict.fromkeys(("all-reduce", "all-gather", "reduce-scatter"), "ring"),
+    **dict.fromkeys(("broadcast", "reduce"), "chain"),
+    **dict.fromkeys(("gather", "scatter"), "star"),
+    "all-to-all": "pairwise",
+    "barrier": "dissemination",
+}
+_LEAST_RING_STEPS = 4
 
-SLICE = 1 << 20
-_LANES = 4
-_LEAST_PER_LANE = 1 << 16
-_PEERS_AT_ONCE = 8
-_SLICES_IN_FLIGHT = 2
-_TAGS = 1 << 32
 
+class Collective(NamedTuple):
+    """Every member yields an equal one, and goes on when its own part is done. No other in its `group` has its `flow`.
 
-@dataclass(frozen=True, slots=True)
-class Call:
-    """One collective, as one member sees it. `ranks[place]` is that member. `size` is as nccl-tests counts it."""
+    `size` is as nccl-tests counts it, and the first member is the root. The members of a "direct" all-to-all each have
+    a size of their own, in `sizes`. The bytes are counted under `label`.
 
-    ranks: Sequence[int]
-    place: int
+    With a `scale_up` it is hierarchical. An all-reduce is then a reduce-scatter within each domain, a ring along each
+    rail, and an all-gather within each domain. An all-to-all serves the other domains and its own side by side. The
+    part within a domain takes the time of its bytes, and makes no rank wait for another. `share` shortens a
+    hierarchical collective to about that much of its traffic.
+    """
+
+    kind: str
+    algorithm: str
+    group: Sequence[int]
     size: int
     flow: int
-    kind: str
+    label: str
+    sizes: Sequence[int] = ()
+    scale_up: ScaleUp | None = None
+    share: float = 1.0
 
-    def send(self, place: int, size: int, tag: int) -> Send:
-        return Send(self.ranks[place % len(self.ranks)], size, self.flow, tag % _TAGS, self.kind)
+    @property
+    def is_empty(self) -> bool:
+        size = self.size if self.scale_up else self.message_bytes
+        return len(self.group) == 1 or (self.kind != "barrier" and size == 0)
 
-    def receive(self, place: int, size: int, tag: int) -> Receive:
-        return Receive(self.ranks[place % len(self.ranks)], size, self.flow, tag % _TAGS)
+    @property
+    def message_bytes(self) -> int:
+        """What its members send in all. Of a hierarchical one, that is the part between domains."""
+        count = len(self.group)
+        if self.scale_up is not None and self.size:
+            layout = self.scale_up.layout(self.group)
+            if self.kind == "all-reduce":
+                return sum(steps * size for steps, size in map(self.rail_ring, range(len(layout.rails))))
+            senders = (count - len(layout.domains[self.scale_up.domain(rank)]) for rank in self.group)
+            return sum(far * part(self.scaled_size, count, place) for place, far in enumerate(senders))
+        if self.sizes:
+            return sum(size - part(size, count, place) for place, size in enumerate(self.sizes))
+        if self.algorithm == "star":
+            return self.size - part(self.size, count, 0)
+        return self.ring_steps * self.size * (self.kind != "barrier")
 
+    @property
+    def peers(self) -> int:
+        """About how many others a member sends to."""
+        others = 0 if self.is_empty else len(self.group) - 1
+        if self.kind == "all-to-all":
+            return others
+        return min({"tree": 3, "halving-doubling": others.bit_length()}.get(self.algorithm, 1), others)
 
-def ring_lanes(size: int, count: int) -> list[range]:
-    """The pieces that each lane takes round a ring. Each of the `count` segments is cut into `stop` pieces."""
-    lanes = min(-(-size // (count * _LEAST_PER_LANE)), _LANES)
-    loops = -(-size // (count * lanes * SLICE))
-    return [range(first, loops * lanes, lanes) for first in range(lanes)]
+    @property
+    def ring_steps(self) -> int:
+        """All-gather and reduce-scatter take one fewer than there are members, and all-reduce twice that."""
+        return (2 if self.kind == "all-reduce" else 1) * (len(self.group) - 1)
 
+    @property
+    def scaled_size(self) -> int:
+        return max(round(self.size * self.share), 1)
 
-def pairwise_lanes(count: int) -> list[range]:
-    """The shifts that each lane of an all-to-all takes in turn."""
-    return [range(first, count, _PEERS_AT_ONCE) for first in range(1, min(count, _PEERS_AT_ONCE + 1))]
+    def rail_ring(self, rail: int) -> tuple[int, int]:
+        """The steps and the size of one rail's ring, in a hierarchical all-reduce."""
+        assert self.scale_up is not None
+        layout = self.scale_up.layout(self.group)
+        if not layout.crosses_fabric:
+            return 0, 0
+        return scaled_ring(len(layout.domains), part(self.size, len(layout.rails), rail), self.share)
 
-
-def ring(call: Call, steps: int) -> Process:
-    """All-gather and reduce-scatter take one step fewer than there are members, and all-reduce twice that."""
-    count = len(call.ranks)
-    lanes = ring_lanes(call.size, count)
-    cuts = lanes[0].stop
-
-    def slice_of(segment: int, piece: int) -> int:
-        return part(part(call.size, count, segment % count), cuts, piece)
-
-    def lane(pieces: range) -> Process:
-        for piece in pieces:
-            for step in range(steps):
-                # Each step passes on the segment that the last one brought.
-                yield call.send(call.place + 1, slice_of(call.place - step, piece), piece * steps + step)
-                yield call.receive(call.place - 1, slice_of(call.place - step - 1, piece), piece * steps + step)
-
-    return together(map(lane, lanes))
-
-
-def double_tree(call: Call) -> Process:
-    """All-reduce on two binary trees, with half of the data each. Hardly any member is an inner node of both."""
-    count = len(call.ranks)
-
-    def lane(tree: int, upward: bool) -> Process:
-        # The second tree is the first one mirrored or, for an odd count, shifted.
-        def to_node(place: int) -> int:
-            return place if tree == 0 else (place - 1) % count if count % 2 else count - 1 - place
-
-        def to_place(node: int) -> int:
-            return node if tree == 0 else node + 1 if count % 2 else count - 1 - node
-
-        parent, children = _tree_links(to_node(call.place), count)
-        above = [] if parent is None else [to_place(parent)]
-        below = [to_place(child) for child in children]
-        half = part(call.size, 2, tree)
-        slices = -(-half // max(min(half // _LANES // count.bit_length(), SLICE // 2), _LEAST_PER_LANE))
-        # The root turns each slice round at once, so it has only the upward lane.
-        sources, targets = (below, above or below) if upward else (above, below)
-        for piece in range(slices if upward or above else 0):
-            size, tag = part(half, slices, piece), 2 * piece + tree
-            for source in sources:
-                yield call.receive(source, size, tag)
-            for target in targets:
-                yield call.send(target, size, tag)
-            yield WaitSends(_SLICES_IN_FLIGHT * len(targets))
-
-    return together(lane(tree, upward) for tree in (0, 1) for upward in (True, False))
+    def local_bytes(self, rank: int) -> int:
+        """What a member of a hierarchical one sends in each phase within its domain, before `share` shortens it."""
+        assert self.scale_up is not None
+        near = self.scale_up.layout(self.group).domains[self.scale_up.domain(rank)]
+        if self.kind == "all-reduce":
+            return self.size - part(self.size, len(near), near.index(rank))
+        return sum(part(self.size, len(self.group), self.group.index(other)) for other in near if other != rank)
 
 
-def _tree_links(node: int, count: int) -> tuple[int | None, list[int]]:
-    """In a binary tree rooted at 0, in which the odd nodes are the leaves."""
-    bit = node & -node or 1 << (count - 1).bit_length()
-    parent = None
-    if node:
-        parent = (node ^ bit) | (bit << 1)
-        parent = parent if parent < count else node ^ bit
-    lower = [node - bit // 2] if node and bit > 1 else []
-    upper = next(([node + (bit >> shift)] for shift in range(1, bit.bit_length()) if node + (bit >> shift) < count), [])
-    return parent, lower + upper
+def scaled_ring(members: int, size: int, share: float) -> tuple[int, int]:
+    """The steps and the size of an all-reduce with that share of the traffic. Fewer steps come before smaller ones."""
+    whole = 2 * (members - 1)
+    steps = min(max(round(whole * share), _LEAST_RING_STEPS), whole)
+    return steps, max(round(size * share * whole / steps), 1)
 
 
-def halving_doubling(call: Call) -> Process:
-    """All-reduce. Members beyond a power of two hand their data to a partner first, and get the result back last."""
-    count, place = len(call.ranks), call.place
-    core = 1 << (count.bit_length() - 1)
-    if place >= core:
-        yield call.send(place - core, call.size, 0)
-        yield call.receive(place - core, call.size, 0)
-        return
-    if place + core < count:
-        yield call.receive(place + core, call.size, 0)
-    held, exchanges = call.size, []
-    for distance in (core >> shift for shift in range(1, core.bit_length())):
-        kept = part(held, 2, place & distance != 0)
-        exchanges.append((place ^ distance, kept, held - kept))
-        held = kept
-    for partner, kept, given in exchanges:
-        yield call.send(partner, given, 1)
-        yield call.receive(partner, kept, 1)
-    for partner, kept, given in reversed(exchanges):
-        yield call.send(partner, kept, 2)
-        yield call.receive(partner, given, 2)
-    if place + core < count:
-        yield call.send(place + core, call.size, 0)
-
-
-def all_to_all(call: Call, skipped: Container[int] = ()) -> Process:
-    """Pairwise: at each shift, a member sends that far ahead and receives from as far behind. A few go at once.
-
-    It leaves out the members at the `skipped` places.
-    """
-    count = len(call.ranks)
-
-    def lane(shifts: range) -> Process:
-        for shift in shifts:
-            ahead, behind = (call.place + shift) % count, (call.place - shift) % count
-            size = 0 if ahead in skipped else part(call.size, count, ahead)
-            for offset in range(0, size, SLICE):
-                yield WaitSends(_SLICES_IN_FLIGHT - 1)
-                yield call.send(ahead, min(size - offset, SLICE), 0)
-            if behind not in skipped and (size := part(call.size, count, call.place)):
-                yield call.receive(behind, size, 0)
-
-    return together(map(lane, pairwise_lanes(count)))
+def part(size: int, parts: int, index: int) -> int:
+    """One of `parts` that differ by a byte at most, and add up to `size`."""
+    return size // parts + (index < size % parts)

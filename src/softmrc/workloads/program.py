@@ -1,26 +1,33 @@
 """Workloads that are generated as they run. Each rank is a generator, which yields what it does next.
 
-A message is matched by its sender, its flow and its tag, each of the last two below 2^32. Peers are ranks, and
-times are picoseconds.
+That is compute, sends, receives and whole collectives. A process does them in order, and Start and Join let several
+overlap. A message is matched by its sender, its flow and its tag, each of the last two below 2^32. Peers are ranks,
+and times are picoseconds.
 """
 
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from softmrc.workloads.collectives import Collective
 from softmrc.workloads.file_summary import FileSummary
+from softmrc.workloads.scale_up import ScaleUp
+
+
+@dataclass(slots=True)
+class Compute:
+    time: int
 
 
 @dataclass(slots=True)
 class Send:
-    """Does not wait. With a `bypass_time` it takes that long, off the fabric. Otherwise it is counted as `kind`."""
+    """Is counted under `label`. On the fabric it does not wait, and within a domain it waits as ScaleUp says."""
 
     peer: int
     size: int
     flow: int
     tag: int
-    kind: str
-    bypass_time: int | None = None
+    label: str
 
 
 @dataclass(slots=True)
@@ -32,6 +39,15 @@ class Receive:
 
 
 @dataclass(slots=True)
+class LocalTransfer:
+    """A hierarchical collective's phase within a domain. It comes only from expanding one."""
+
+    size: int
+    time: int
+    label: str
+
+
+@dataclass(slots=True)
 class WaitNotification:
     """Gives the rank's next Notification, or None at about the time `until`. One process a rank may wait."""
 
@@ -40,7 +56,7 @@ class WaitNotification:
 
 @dataclass(slots=True)
 class Notify:
-    """Notification for this rank at once, or for a `peer` after the program's `least_bypass_time`."""
+    """For this rank at once, or for a `peer` after the program's `least_bypass_time`."""
 
     notification: "Notification"
     peer: int | None = None
@@ -51,11 +67,6 @@ class WaitSends:
     """Wait until no more than this many of the process's own sends are incomplete."""
 
     left: int = 0
-
-
-@dataclass(slots=True)
-class Compute:
-    time: int
 
 
 @dataclass(slots=True)
@@ -76,12 +87,10 @@ class Join:
 
 
 @dataclass(slots=True)
-class Note:
-    """The run keeps the greatest value that any rank notes under a name and a step."""
+class EndStep:
+    """A step of the job ends when the last rank says so."""
 
-    name: str
     step: int
-    value: int
 
 
 @dataclass(slots=True)
@@ -92,12 +101,11 @@ class AddToCounter:
     amount: int
 
 
-Operation = Send | Receive | WaitNotification | Notify | WaitSends | Compute | Now | Start | Join | Note | AddToCounter
+Work = Compute | Send | Receive | Collective | LocalTransfer
+Operation = Work | WaitSends | Start | Join | WaitNotification | Notify | Now | EndStep | AddToCounter
 Process = Generator[Operation, Any, None]
-Notes = Mapping[tuple[str, int], int]
 Notification = tuple[int, ...]  # its first number says what kind
 
-STEP_END = "step end"
 ARRIVED = 0  # Notification of a part of a message, followed by its sender, flow, tag and size
 FLOWS = 1 << 32
 MOST_WAITS = 4
@@ -115,11 +123,11 @@ class NetworkParameters(NamedTuple):
 
 
 class Program:
-    """Rank i runs on the i-th of `gpus`, and notes STEP_END for each of its `steps`.
+    """Rank i runs on the i-th of `gpus`, and yields EndStep for each of its `steps`.
 
-    `fabric_bytes` and `pairs`, of GPUs that talk, may be rough. No bypass is quicker than `least_bypass_time`.
-    Messages of `first_notified_flow` and above arrive as a Notification, and not by Receive. A pair's flows from
-    `last_flow` on are recorded as one.
+    `fabric_bytes` and `pairs`, of GPUs that talk, may be rough. Nothing passes between GPUs, off the fabric, in less
+    than `least_bypass_time`. Messages of `first_notified_flow` and above arrive as a Notification, and not by Receive.
+    A pair's flows from `last_flow` on are recorded as one.
     """
 
     gpus: Sequence[int]
@@ -127,6 +135,7 @@ class Program:
     fabric_bytes: int
     pairs: int
     notes: Sequence[str] = ()
+    scale_up: ScaleUp | None = None
     least_bypass_time: int | None = None
     first_notified_flow = FLOWS
     last_flow = FLOWS
@@ -135,17 +144,13 @@ class Program:
     def run(self, rank: int) -> Process:
         raise NotImplementedError
 
-    def results(self, notes: Notes, counts: Mapping[str, int]) -> dict[str, Any]:
-        """What a finished run adds to its job's result."""
+    def results(self, times: Sequence[int], counts: Mapping[str, int]) -> dict[str, Any]:
+        """What a finished run adds to its job's result, given how long each step took."""
         raise NotImplementedError
 
     def waits(self) -> dict[int, str]:
         """What the first MOST_WAITS ranks that have begun and not ended are waiting for, if the program can say."""
         return {}
-
-    def step_times(self, notes: Notes) -> list[int]:
-        ends = [0, *(notes[STEP_END, step] for step in range(self.steps))]
-        return [ends[step + 1] - ends[step] for step in range(self.steps)]
 
 
 def together(processes: Iterable[Process]) -> Process:
@@ -154,8 +159,3 @@ def together(processes: Iterable[Process]) -> Process:
         tasks.append((yield Start(process)))
     for task in tasks:
         yield Join(task)
-
-
-def part(size: int, parts: int, index: int) -> int:
-    """One of `parts` that differ by a byte at most, and add up to `size`."""
-    return size // parts + (index < size % parts)

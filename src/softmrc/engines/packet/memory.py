@@ -10,7 +10,7 @@ from pathlib import Path
 from softmrc.engines.packet.design import PacketDesign
 from softmrc.errors import InputError
 from softmrc.units import rounded_size
-from softmrc.workloads.collectives import SLICE
+from softmrc.workloads.expansion import SLICE
 from softmrc.workloads.model import FlowColumns, FlowList, Workload
 from softmrc.workloads.program import Program
 

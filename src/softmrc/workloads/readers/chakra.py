@@ -46,7 +46,7 @@ def read_chakra(path: Path, group_file: Path | None, tflops: float | None) -> Gr
         matcher.enter(rank, reader.calls, reader.groups, ranks[-1])
         room -= len(ranks[-1])
     collectives = matcher.collectives(ranks)
-    ignored["lonely"] = sum(len(each.members) == 1 for each in collectives)
+    ignored["lonely"] = sum(len(each.group) == 1 for each in collectives)
     notes = [note.format(ignored[name]) for name, note in _NOTES.items() if ignored[name]]
     if tflops is not None and not ignored["timed"]:
         notes.append("tflops is ignored, as it is only for compute nodes that have num_ops and no duration")

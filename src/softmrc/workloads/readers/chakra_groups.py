@@ -11,8 +11,8 @@ from softmrc.documents import load_json
 from softmrc.errors import InputError
 from softmrc.files import quoted
 from softmrc.units import MAX_SIZE
+from softmrc.workloads.collectives import USUAL_ALGORITHMS, Collective
 from softmrc.workloads.readers.chakra_files import RankFiles
-from softmrc.workloads.traces.calls import Collective
 from softmrc.workloads.traces.graph import Operations
 
 WORLD = "0"
@@ -119,17 +119,18 @@ class CollectiveMatcher:
             for calls in zip(*(by_rank[rank] for rank in members), strict=True):
                 for rank, operation in zip(members, calls, strict=True):
                     ranks[rank].peers[operation] = len(found)
-                found.append(self._collective(name, members, calls, ranks))
+                found.append(self._collective(name, members, calls, ranks, len(found)))
         return found
 
     def _collective(
-        self, name: str, members: Sequence[int], calls: Sequence[int], ranks: Sequence[Operations]
+        self, name: str, members: Sequence[int], calls: Sequence[int], ranks: Sequence[Operations], flow: int
     ) -> Collective:
         sizes = [ranks[rank].amounts[operation] for rank, operation in zip(members, calls, strict=True)]
         size = max(sizes) * (len(members) if name in _PER_RANK else 1)
         is_even = min(sizes) == max(sizes) or name in ("barrier", "scatter")
         if size <= MAX_SIZE and (is_even or name == "all-to-all"):
-            return Collective(name, members, size, () if is_even else sizes)
+            algorithm = USUAL_ALGORITHMS[name] if is_even else "direct"
+            return Collective(name, algorithm, members, size, flow, name, () if is_even else sizes)
         one, other = (
             f"{ranks[members[place]].label(calls[place])} of rank {members[place]} has {sizes[place]:,} bytes"
             for place in (sizes.index(min(sizes)), sizes.index(max(sizes)))

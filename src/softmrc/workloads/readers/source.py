@@ -115,7 +115,7 @@ class GraphSource:
             )
         elif width < self._nics:
             notes.append("nic is ignored, as each rank is one GPU")
-        if ranks < len(placement.gpus) and any(isinstance(each.members, range) for each in self._graph.collectives):
+        if ranks < len(placement.gpus) and any(isinstance(each.group, range) for each in self._graph.collectives):
             notes.append(
                 f"its collectives of all ranks span the {ranks:,} that have files, and the other GPUs are idle"
             )

@@ -89,7 +89,7 @@ def _in_waiting_order(graph: Graph, schedulers: Sequence[RankScheduler], first: 
             peer = operations.peers[operation]
             others: Sequence[int] = range(len(schedulers)) if peer == ANY else [peer]
             if operations.kinds[operation] == COLLECTIVE:
-                others = graph.collectives[peer].members
+                others = graph.collectives[peer].group
             for other in others:
                 if len(found) < _MOST_NAMED and schedulers[other].left and other not in found:
                     found.append(other)

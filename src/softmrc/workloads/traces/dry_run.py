@@ -70,7 +70,7 @@ class _DryRun:
             self._schedulers[rank].finish(operation, now)
         else:
             self._gathered[peer].append((rank, operation))
-            if len(self._gathered[peer]) == len(self._graph.collectives[peer].members):
+            if len(self._gathered[peer]) == len(self._graph.collectives[peer].group):
                 for member, its_operation in self._gathered.pop(peer):
                     heappush(self._events, (now + _LATENCY, _FINISH, member, its_operation, member))
 

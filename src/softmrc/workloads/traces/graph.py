@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from softmrc.workloads.collectives import Collective
 from softmrc.workloads.file_summary import POINT_TO_POINT
-from softmrc.workloads.traces.calls import Collective
 
 COMPUTE, SEND, RECEIVE, COLLECTIVE = range(4)
 ANY = -1  # as a receive's peer or tag
@@ -84,7 +84,7 @@ class Graph:
     def traffic(self) -> Counter[str]:
         sizes: Counter[str] = Counter()
         for collective in self.collectives:
-            sizes[collective.name] += collective.total_bytes
+            sizes[collective.label] += collective.message_bytes
         for rank in self.ranks:
             if SEND in rank.kinds:
                 sizes[POINT_TO_POINT] += sum(map(rank.amounts.__getitem__, rank.of_kind(SEND)))
@@ -95,6 +95,6 @@ class Graph:
         operations = self.ranks[rank]
         peer, tag = operations.peers[operation], operations.tags[operation]
         if operations.kinds[operation] == COLLECTIVE:
-            return f"the {self.collectives[peer].name} {operations.label(operation)}"
+            return f"the {self.collectives[peer].kind} {operations.label(operation)}"
         source = "any rank" if peer == ANY else f"rank {peer}"
         return f"the receive {operations.label(operation)} (from {source}, {'any tag' if tag == ANY else f'tag {tag}'})"

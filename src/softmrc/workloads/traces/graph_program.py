@@ -33,7 +33,7 @@ class GraphProgram(PlacedProgram):
             self.least_bypass_time = min(placement.lookahead, self.least_bypass_time or placement.lookahead)
         self.running: dict[int, RankScheduler] = {}
 
-    def play(self, rank: int) -> Process:
+    def run(self, rank: int) -> Process:
         gpu = _Gpu(self, rank)
         if rank % self.gpus_per_rank == 0:
             yield from gpu.lead()
@@ -96,15 +96,13 @@ class _Gpu:
 
     def _begin(self, operation: int) -> ops.Operation:
         if self._operations.kinds[operation] != SEND:
-            return ops.Start(self._call(operation))
+            return ops.Start(self._collective(operation))
         if self._width > 1 and (nic := self._operations.nics[operation]):
             return ops.Notify((_TO_SEND, operation), self._place + nic)
         return ops.Start(self._send(operation))
 
-    def _call(self, operation: int) -> Process:
-        number = self._operations.peers[operation]
-        collective = self._graph.collectives[number]
-        yield from collective.run(self._rank, number, collective.name)
+    def _collective(self, operation: int) -> Process:
+        yield self._graph.collectives[self._operations.peers[operation]]
         yield ops.Notify((_DONE, operation))
 
     def _send(self, operation: int) -> Process:

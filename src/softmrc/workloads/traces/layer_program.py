@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from softmrc.workloads.collectives import USUAL_ALGORITHMS, Collective
 from softmrc.workloads.file_summary import FileSummary
 from softmrc.workloads.program import Compute, Join, Process, Start
-from softmrc.workloads.traces.calls import Collective
 from softmrc.workloads.traces.placed import PlacedProgram, Placement
 
 _MOST_FLOWS_APART = 2_000_000
@@ -43,10 +43,10 @@ class LayerProgram(PlacedProgram):
         peers = []
         for step in steps:
             if step.collective is not None:
-                call = self._call(step, 0)
-                traffic[step.group] += call.total_bytes * (gpus // len(call.members))
-                lonely[step.group] += len(call.members) == 1
-                peers.append(call.peers)
+                collective = self._collective(step, 0, 0)
+                traffic[step.group] += collective.message_bytes * (gpus // len(collective.group))
+                lonely[step.group] += len(collective.group) == 1
+                peers.append(collective.peers)
         notes += (
             f"{count:,} {group} collectives send nothing, as each such group is one GPU"
             for group, count in (+lonely).items()
@@ -57,9 +57,9 @@ class LayerProgram(PlacedProgram):
         if gpus * sum(peers) > _MOST_FLOWS_APART:
             self.last_flow = 0
 
-    def play(self, rank: int) -> Process:
+    def run(self, rank: int) -> Process:
         latest: dict[str, Any] = {}
-        compute = 0  # gathered into one pause
+        compute = 0  # gathered into one operation
         for flow, step in enumerate(self._steps):
             compute += step.compute
             if step.collective is None:
@@ -67,25 +67,29 @@ class LayerProgram(PlacedProgram):
                 continue
             yield Compute(compute)
             compute = 0
+            collective = self._collective(step, rank, flow)
             if step.overlaps:
-                latest[step.group] = yield Start(self._overlapped(step, rank, flow, latest.get(step.group)))
+                latest[step.group] = yield Start(_overlapped(collective, latest.get(step.group), step.update))
             elif step.beside:
-                task = yield Start(self._call(step, rank).run(rank, flow, step.group))
+                task = yield Start(_overlapped(collective, None, 0))
                 yield Compute(step.beside)
                 yield Join(task)
             else:
-                yield from self._call(step, rank).run(rank, flow, step.group)
+                yield collective
         yield Compute(compute)
         for task in latest.values():
             yield Join(task)
 
-    def _overlapped(self, step: Step, rank: int, flow: int, earlier: Any) -> Process:
-        if earlier is not None:
-            yield Join(earlier)
-        yield from self._call(step, rank).run(rank, flow, step.group)
-        yield Compute(step.update)
-
-    def _call(self, step: Step, rank: int) -> Collective:
+    def _collective(self, step: Step, rank: int, flow: int) -> Collective:
+        assert step.collective is not None
         stride, span = self._shapes[step.group]
         first = rank - rank % span
-        return Collective(step.collective or "", range(first + rank % stride, first + span, stride), step.size)
+        group = range(first + rank % stride, first + span, stride)
+        return Collective(step.collective, USUAL_ALGORITHMS[step.collective], group, step.size, flow, step.group)
+
+
+def _overlapped(collective: Collective, earlier: Any, update: int) -> Process:
+    if earlier is not None:
+        yield Join(earlier)
+    yield collective
+    yield Compute(update)

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from softmrc.workloads.collectives import scaled_ring
 from softmrc.workloads.program import NetworkParameters
-from softmrc.workloads.training.groups import Groups
-from softmrc.workloads.training.plan import KINDS, SCALE_UP_LATENCY, TrainingPlan
+from softmrc.workloads.scale_up import SCALE_UP_LATENCY
+from softmrc.workloads.training.plan import KINDS, TrainingPlan
 from softmrc.workloads.training.scaling import ScaledStep
 
 
@@ -26,10 +27,9 @@ class Extrapolation:
         self._plan = plan
         self._short = short
         self._network = network
-        self._groups = Groups(plan, short.share)
         common, own = plan.gradient_sizes
         rings = [self._ring("common", common), self._ring("own", own)]
-        near = self._groups.spread(plan.widest("expert")).fewest
+        near = len(plan.layout("expert").rails)
         self._bounds = {
             "tensor": self._ring("tensor", plan.activations),
             "expert": self._transfer("expert", plan.expert_size * (1 - near / plan.ep), 0),
@@ -59,7 +59,7 @@ class Extrapolation:
         return (step.microbatches + plan.pp - 1) * microbatch + crossings * times["pipeline"] + gradients
 
     def _is_far(self, name: str) -> bool:
-        return len(self._groups.spread(self._plan.widest(name)).domains) > 1
+        return self._plan.layout(name).crosses_fabric
 
     def _round_trip(self, name: str) -> int:
         group = self._plan.widest(name)
@@ -73,11 +73,11 @@ class Extrapolation:
     def _ring(self, name: str, size: int) -> _Bounds:
         if not (self._is_far(name) and size):
             return _Bounds(0, 0)
-        spread = self._groups.spread(self._plan.widest(name))
-        members, whole = len(spread.domains), size // len(spread.rails)
-        steps, shortened = self._groups.ring_shape(members, whole)
+        layout = self._plan.layout(name)
+        members, whole = len(layout.domains), size // len(layout.rails)
+        steps, shortened = scaled_ring(members, whole, self._short.share)
         # Segments that were cut below a BDP no longer hide each step's latency.
         is_exposed = shortened < 0.9 * whole and shortened / members < self._network.bdp
         latency = (1 + steps * is_exposed) * self._round_trip(name) / 2
-        local = 2 * self._plan.scale_up_time(size - whole)
+        local = 2 * self._plan.domains.transfer_time(size - whole)
         return _Bounds(latency, local + 2 * (members - 1) * whole / members / self._network.rate)

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
 
-from softmrc.units import MICROSECOND, SECOND
+from softmrc.workloads.scale_up import DomainLayout, ScaleUp
 from softmrc.workloads.training.models import Model
 
 BYTES_PER_VALUE = 2
-SCALE_UP_LATENCY = 3 * MICROSECOND
 KINDS = ("tensor", "expert", "pipeline", "data")
 
 
@@ -86,11 +85,13 @@ class TrainingPlan:
         """The group of a kind that spans the most domains, and so sets the pace."""
         if name not in self._widest:
             groups = dict.fromkeys(self.group(rank, name) for rank in range(len(self.gpus)))
-            self._widest[name] = max(groups, key=lambda group: len(set(map(self.domain, group))))
+            self._widest[name] = max(groups, key=lambda group: len(set(map(self.domains.domain, group))))
         return self._widest[name]
 
-    def domain(self, rank: int) -> int:
-        return self.hosts[rank] // self.scale_up
+    def layout(self, name: str) -> DomainLayout:
+        """Of the widest group of a kind."""
+        return self.domains.layout(self.widest(name))
 
-    def scale_up_time(self, size: int) -> int:
-        return SCALE_UP_LATENCY + 8 * size * SECOND // self.scale_up_rate if size else 0
+    @cached_property
+    def domains(self) -> ScaleUp:
+        return ScaleUp(self.hosts, self.scale_up, self.scale_up_rate)

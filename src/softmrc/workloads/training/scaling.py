@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from softmrc.units import rounded_size
-from softmrc.workloads.collectives import SLICE
-from softmrc.workloads.training.groups import Groups
+from softmrc.workloads.collectives import scaled_ring
+from softmrc.workloads.expansion import SLICE
 from softmrc.workloads.training.plan import TrainingPlan
 
 
@@ -35,15 +35,12 @@ class ScaledStep:
 
 def fabric_bytes(plan: TrainingPlan) -> tuple[float, float, float]:
     """Roughly, for one rank: per layer and microbatch, per microbatch between stages, and per layer once a step."""
-    groups = Groups(plan, 1.0)
 
     def ring(name: str, size: int) -> float:
-        group = plan.widest(name)
-        return 2 * (len(groups.spread(group).domains) - 1) * size / len(group)
+        return 2 * (len(plan.layout(name).domains) - 1) * size / len(plan.widest(name))
 
     def far_share(name: str) -> float:
-        group = plan.widest(name)
-        return 1 - groups.spread(group).fewest / len(group)
+        return 1 - len(plan.layout(name).rails) / len(plan.widest(name))
 
     common, own = plan.gradient_sizes
     each = 4 * ring("tensor", plan.activations) + 4 * plan.expert_size * far_share("expert")
@@ -64,17 +61,16 @@ def warn_of_small_messages(plan: TrainingPlan, short: ScaledStep, bdp: int) -> l
 
 def _message_sizes(plan: TrainingPlan, share: float) -> dict[str, float]:
     """What one rank sends to one peer at a go, for each kind of traffic that crosses the fabric."""
-    groups = Groups(plan, share)
     sizes = {}
     for kind, name, size in (
         ("tensor", "tensor", plan.activations),
         ("data", "common", plan.gradient_sizes[0]),
         ("experts' data", "own", plan.gradient_sizes[1]),
     ):
-        spread = groups.spread(plan.widest(name))
-        if (members := len(spread.domains)) > 1 and size:
-            sizes[kind] = min(groups.ring_shape(members, size // len(spread.rails))[1] / members, SLICE)
+        layout = plan.layout(name)
+        if (members := len(layout.domains)) > 1 and size:
+            sizes[kind] = min(scaled_ring(members, size // len(layout.rails), share)[1] / members, SLICE)
     for kind, whole in (("expert", plan.expert_size / plan.ep), ("pipeline", plan.pipeline_size)):
-        if len(groups.spread(plan.widest(kind)).domains) > 1 and whole:
+        if plan.layout(kind).crosses_fabric and whole:
             sizes[kind] = whole * share
     return sizes

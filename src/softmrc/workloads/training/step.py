@@ -1,19 +1,21 @@
 """Each rank's training steps: a 1F1B pipeline, with the gradients reduced during the last backward pass."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from softmrc.units import MICROSECOND
 from softmrc.workloads import program as ops
-from softmrc.workloads.program import STEP_END, NetworkParameters, Notes, Process, Program
+from softmrc.workloads.collectives import Collective
+from softmrc.workloads.program import NetworkParameters, Process, Program
+from softmrc.workloads.scale_up import SCALE_UP_LATENCY, off_fabric
 from softmrc.workloads.training import scaling
 from softmrc.workloads.training.extrapolation import Extrapolation
-from softmrc.workloads.training.groups import Groups, off_fabric
-from softmrc.workloads.training.plan import KINDS, SCALE_UP_LATENCY, TrainingPlan
+from softmrc.workloads.training.plan import KINDS, TrainingPlan
 from softmrc.workloads.training.scaling import ScaledStep
 
-_STREAMS = ("tensor", "expert", "common", "own", "forward", "backward")
+_GROUPS = ("tensor", "expert", "common", "own")
+_STREAMS = (*_GROUPS, "forward", "backward")
 
 
 class Training(Program):
@@ -22,7 +24,7 @@ class Training(Program):
         self.steps = steps
         self.plan = plan
         self.short = short = ScaledStep.of(plan, scale)
-        self.groups = Groups(plan, short.share)
+        self.scale_up = plan.domains
         self.least_bypass_time = SCALE_UP_LATENCY
         self._network = network
         each, boundary, once = scaling.fabric_bytes(plan)
@@ -34,18 +36,18 @@ class Training(Program):
             self.notes.append(f"pp does not divide the {plan.model.layers} layers, so every stage has {plan.layers}")
 
     def run(self, rank: int) -> Process:
-        worker = _TrainingRank(self, rank)
+        worker = _TrainingRank(self.plan, self.short, rank)
         for step in range(self.steps):
             yield from worker.step(step)
 
-    def results(self, notes: Notes, counts: Mapping[str, int]) -> dict[str, Any]:
+    def results(self, times: Sequence[int], counts: Mapping[str, int]) -> dict[str, Any]:
         plan, short = self.plan, self.short
         is_shortened = short != ScaledStep.of(plan, 1)
-        times: list[float] = list(self.step_times(notes))
+        steps: Sequence[float] = times
         if is_shortened:
             whole = Extrapolation(plan, short, self._network)
-            times = [whole.step_time(time, _typical_times(counts, step)) for step, time in enumerate(times)]
-        mean = sum(times) / self.steps
+            steps = [whole.step_time(time, _typical_times(counts, step)) for step, time in enumerate(times)]
+        mean = sum(steps) / self.steps
         compute = 3 * plan.layers * sum(plan.forward_times)
         microbatches, layers = plan.microbatches / short.microbatches, plan.layers / short.layers
         factors = dict.fromkeys(KINDS, microbatches * layers) | {"pipeline": microbatches, "data": layers}
@@ -56,7 +58,7 @@ class Training(Program):
 
         return {
             "step_time_us": mean / MICROSECOND,
-            "steps_us": [time / MICROSECOND for time in times],
+            "steps_us": [time / MICROSECOND for time in steps],
             "exposed_communication_us": max(mean - (plan.microbatches + plan.pp - 1) * compute, 0) / MICROSECOND,
             "gpu_idle_share": round(1 - plan.microbatches * compute / mean, 6) if mean else 0.0,
             "traffic": {
@@ -79,11 +81,11 @@ def _typical_times(counts: Mapping[str, int], step: int) -> dict[str, float]:
 class _TrainingRank:
     """One rank. The members of a group make the same calls in the same order, and so number them alike."""
 
-    def __init__(self, training: Training, rank: int) -> None:
-        self._plan = plan = training.plan
-        self._short = training.short
-        self._groups = training.groups
+    def __init__(self, plan: TrainingPlan, short: ScaledStep, rank: int) -> None:
+        self._plan = plan
+        self._short = short
         self._rank = rank
+        self._groups = {name: plan.group(rank, name) for name in _GROUPS}
         self._stages = plan.group(rank, "pipeline")
         self._stage = self._stages.index(rank)
         self._calls: Counter[str] = Counter()
@@ -106,12 +108,12 @@ class _TrainingRank:
             # The first stage's gradients end last, and only its last layer's have the NIC to themselves.
             if kind != "data" or self._stage == 0:
                 group = self._plan.group(self._rank, "common" if kind == "data" else kind)
-                where = "far" if len(self._groups.spread(group).domains) > 1 else "near"
+                where = "far" if self._plan.domains.layout(group).crosses_fabric else "near"
                 time = times[-1] if kind == "data" else sum(times) // len(times)
                 yield ops.AddToCounter(f"{kind} time {where} {number}", time)
                 yield ops.AddToCounter(f"{kind} ranks {where} {number}", 1)
         self._times.clear()
-        yield ops.Note(STEP_END, number, (yield ops.Now()))
+        yield ops.EndStep(number)
 
     def _pass(self, name: str, direction: int, is_last: bool) -> Process:
         plan, flow = self._plan, self._next_flow(name)
@@ -123,41 +125,32 @@ class _TrainingRank:
             if is_last:
                 self._reducing = yield ops.Start(self._reduce_gradients(self._reducing))
         if 0 <= self._stage + direction < plan.pp:
-            handing_on = self._hand_on(self._stages[self._stage + direction], size, flow)
-            self._tasks.append((yield ops.Start(self._timed("pipeline", handing_on) if direction > 0 else handing_on)))
+            sending = _send(self._stages[self._stage + direction], size, flow)
+            self._tasks.append((yield ops.Start(self._timed("pipeline", sending) if direction > 0 else sending)))
 
     def _layer(self, direction: int) -> Process:
-        factor = self._short.share * (1 if direction > 0 else 2)
-        attention, mlp = (round(time * factor) for time in self._plan.forward_times)
+        plan, factor = self._plan, self._short.share * (1 if direction > 0 else 2)
+        attention, mlp = (round(time * factor) for time in plan.forward_times)
         for part in ("attention", "mlp")[::direction]:
             if part == "mlp":
-                yield from self._talk("expert", direction)
+                yield from self._communicate("expert", plan.expert_size, direction)
                 yield ops.Compute(mlp)
-                yield from self._talk("expert", direction)
+                yield from self._communicate("expert", plan.expert_size, direction)
             else:
                 yield ops.Compute(attention)
-            yield from self._talk("tensor", direction)
+            yield from self._communicate("tensor", plan.activations, direction)
 
-    def _talk(self, kind: str, direction: int) -> Process:
-        plan = self._plan
-        if (plan.tp if kind == "tensor" else plan.ep) == 1:
-            return
-        collective, size = self._groups.all_reduce, plan.activations
-        if kind == "expert":
-            collective, size = self._groups.all_to_all, plan.expert_size
-        process = collective(self._rank, plan.group(self._rank, kind), size, self._next_flow(kind), kind)
-        # Going backward, it may share the NIC with gradients.
-        yield from self._timed(kind, process) if direction > 0 else process
+    def _communicate(self, name: str, size: int, direction: int) -> Process:
+        if len(self._groups[name]) > 1:
+            process = self._collective(name, size, name)
+            # Going backward, it may share the NIC with gradients.
+            yield from self._timed(name, process) if direction > 0 else process
 
-    def _hand_on(self, peer: int, size: int, flow: int) -> Process:
-        if self._plan.domain(peer) != self._plan.domain(self._rank):
-            yield ops.Send(peer, size, flow, 0, "pipeline")
-            yield ops.WaitSends()
-            return
-        time = self._plan.scale_up_time(size)
-        yield ops.AddToCounter(off_fabric("pipeline"), size)
-        yield ops.Send(peer, size, flow, 0, "pipeline", time)
-        yield ops.Compute(time)
+    def _collective(self, name: str, size: int, label: str) -> Process:
+        kind, algorithm = ("all-to-all", "pairwise") if name == "expert" else ("all-reduce", "ring")
+        group, flow = self._groups[name], self._next_flow(name)
+        if len(group) > 1 and size:
+            yield Collective(kind, algorithm, group, size, flow, label, (), self._plan.domains, self._short.share)
 
     def _reduce_gradients(self, earlier: Any) -> Process:
         if earlier is not None:
@@ -166,8 +159,7 @@ class _TrainingRank:
 
     def _reduce_layer(self) -> Process:
         for name, size in zip(("common", "own"), self._plan.gradient_sizes, strict=True):
-            group = self._plan.group(self._rank, name)
-            yield from self._groups.all_reduce(self._rank, group, size, self._next_flow(name), "data")
+            yield from self._collective(name, size, "data")
 
     def _timed(self, kind: str, process: Process) -> Process:
         start = yield ops.Now()
@@ -177,3 +169,8 @@ class _TrainingRank:
     def _next_flow(self, stream: str) -> int:
         self._calls[stream] += 1
         return self._calls[stream] * len(_STREAMS) + _STREAMS.index(stream)
+
+
+def _send(peer: int, size: int, flow: int) -> Process:
+    yield ops.Send(peer, size, flow, 0, "pipeline")
+    yield ops.WaitSends()

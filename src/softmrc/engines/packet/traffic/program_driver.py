@@ -11,33 +11,42 @@ from softmrc.engines.packet.traffic.generator import TrafficGenerator
 from softmrc.protocol.completion import Status
 from softmrc.results.records import FlowRecord, JobRecord
 from softmrc.workloads import program as ops
+from softmrc.workloads.collectives import Collective
+from softmrc.workloads.expansion import expand
 from softmrc.workloads.program import ARRIVED, Notification, Process, Program
+from softmrc.workloads.scale_up import SCALE_UP_LATENCY, ScaleUp, off_fabric
 
 _Message = tuple[int, int, int]  # its sender's GPU, its flow and its tag
-_BYPASS, _TOLD = range(2)
+_SCALE_UP, _NOTIFIED = range(2)
 
 
 @dataclass(slots=True, eq=False)
 class _Rank:
+    number: int
     gpu: int
     arrived: dict[_Message, int] = field(default_factory=dict)  # bytes
     awaited: dict[_Message, tuple["_Task", int]] = field(default_factory=dict)
     connections: dict[int, list[QpConnection]] = field(default_factory=dict)
     notifications: deque[Notification] | None = None
-    listener: "_Task | None" = None
+    waiter: "_Task | None" = None
     alarm: int | None = None
+    scale_up_free_at: int = 0
 
 
 @dataclass(slots=True, eq=False)
 class _Task:
-    """A running process. It ends once its generator has, and its sends have completed."""
+    """A running process. It ends once its generator has, and its sends have completed.
+
+    In a collective, `process` is the expansion, and `caller` goes on after it.
+    """
 
     rank: _Rank
     process: Process | None
     is_root: bool = False
+    caller: Process | None = None
     is_done: bool = False
     sends: int = 0
-    draining_to: int | None = None
+    waits_for_sends: int | None = None
     joiner: "_Task | None" = None
 
 
@@ -54,14 +63,14 @@ class ProgramDriver:
         self._records: dict[int, FlowRecord] = {}
         self._messages_left: Counter[int] = Counter()
         self._deliveries: dict[int, Delivery] = {}
-        self._notes: dict[tuple[str, int], int] = {}
+        self._step_ends: dict[int, int] = {}
         self._counts: Counter[str] = Counter()
         self._ended_at = 0
-        self._tellings = 0  # it keeps in order what a GPU tells at one time
+        self._notifications_sent = 0  # it keeps in order those that a GPU sends at one time
         self._numbers = {gpu: number for number, gpu in enumerate(program.gpus)}
         for number, gpu in enumerate(program.gpus):
             if traffic.owns(gpu):
-                rank = self._ranks[gpu] = _Rank(gpu)
+                rank = self._ranks[gpu] = _Rank(number, gpu)
                 traffic.schedule(gpu, 0, self, _Task(rank, program.run(number), is_root=True), is_running=False)
         self._ranks_left = len(self._ranks)
 
@@ -69,11 +78,11 @@ class ProgramDriver:
         if isinstance(item, _Task):
             self._step(endpoint, item, now)
         elif isinstance(item, _Rank):
-            if (listener := item.listener) is not None:
-                item.listener = None
-                self._step(endpoint, listener, now, item.notifications.popleft() if item.notifications else None)
-        elif item[4] == _TOLD:
-            self._tell(self._ranks[item[3]], item[6:], now)
+            if (waiter := item.waiter) is not None:
+                item.waiter = None
+                self._step(endpoint, waiter, now, item.notifications.popleft() if item.notifications else None)
+        elif item[4] == _NOTIFIED:
+            self._notify(self._ranks[item[3]], item[6:], now)
         else:
             _, _, source, destination, _, flow, tag, size = item
             self.received(source, destination, flow, tag, size, now)
@@ -89,8 +98,8 @@ class ProgramDriver:
             record.ended_at = now
         if status is Status.SUCCESS:
             task.sends -= 1
-            if task.draining_to is not None and task.sends <= task.draining_to:
-                task.draining_to = None
+            if task.waits_for_sends is not None and task.sends <= task.waits_for_sends:
+                task.waits_for_sends = None
                 self._step(endpoint, task, now)
 
     def delivery(self, source: int, destination: int, flow: int) -> Delivery:
@@ -102,7 +111,7 @@ class ProgramDriver:
     def received(self, source: int, destination: int, flow: int, tag: int, size: int, now: int) -> None:
         rank, message = self._ranks[destination], (source, flow, tag)
         if flow >= self._program.first_notified_flow:
-            self._tell(rank, (ARRIVED, self._numbers[source], flow, tag, size), now)
+            self._notify(rank, (ARRIVED, self._numbers[source], flow, tag, size), now)
             return
         arrived = rank.arrived[message] = rank.arrived.get(message, 0) + size
         if message in rank.awaited and arrived >= rank.awaited[message][1]:
@@ -114,7 +123,7 @@ class ProgramDriver:
 
     def record(self) -> JobRecord:
         record = JobRecord.of(self._records, self._deliveries)
-        record.notes, record.counts = self._notes, self._counts
+        record.step_ends, record.counts = self._step_ends, self._counts
         record.ranks_left, record.ended_at = self._ranks_left, self._ended_at
         record.file, record.waits = self._program.file, self._program.waits()
         return record
@@ -125,11 +134,13 @@ class ProgramDriver:
             try:
                 operation = task.process.send(answer)
             except StopIteration:
-                task.process = None
-                break
+                task.process, task.caller, answer = task.caller, None, None
+                continue
             answer = None
             if isinstance(operation, ops.Now):
                 answer = now
+            elif isinstance(operation, Collective):
+                task.process, task.caller = expand(operation, task.rank.number), task.process
             elif isinstance(operation, ops.Start):
                 answer = _Task(task.rank, operation.process)
                 self._step(endpoint, answer, now)
@@ -138,7 +149,7 @@ class ProgramDriver:
             elif not self._perform(endpoint, task, operation, now):
                 return
         if task.sends:
-            task.draining_to = 0
+            task.waits_for_sends = 0
             return
         task.is_done = True
         if task.is_root:
@@ -152,6 +163,9 @@ class ProgramDriver:
         rank = task.rank
         match operation:
             case ops.Send():
+                scale_up = self._program.scale_up
+                if scale_up is not None and scale_up.domain(operation.peer) == scale_up.domain(rank.number):
+                    return self._send_within_domain(scale_up, task, operation, now)
                 self._send(endpoint, task, operation, now)
             case ops.Receive():
                 message = (self._program.gpus[operation.peer], operation.flow, operation.tag)
@@ -159,48 +173,63 @@ class ProgramDriver:
                     rank.awaited[message] = (task, operation.size)
                     return False
                 del rank.arrived[message]
+            case ops.Compute():
+                return self._sleep(task, now, now + operation.time)
+            case ops.LocalTransfer():
+                self._counts[off_fabric(operation.label)] += operation.size
+                return self._sleep(task, now, now + operation.time)
             case ops.WaitNotification():
-                rank.listener = task
+                rank.waiter = task
                 if operation.until is not None and operation.until != rank.alarm:
                     rank.alarm = operation.until
                     self._traffic.schedule(rank.gpu, operation.until, self, rank, is_running=True)
                 return False
             case ops.Notify() if operation.peer is None:
-                self._tell(rank, operation.notification, now)
+                self._notify(rank, operation.notification, now)
             case ops.Notify(notification, int(peer)):
-                self._tellings += 1
+                self._notifications_sent += 1
                 time, gpu = now + (self._program.least_bypass_time or 0), self._program.gpus[peer]
-                self._traffic.signal(gpu, (time, self._job, rank.gpu, gpu, _TOLD, self._tellings, *notification))
+                self._traffic.signal(
+                    gpu, (time, self._job, rank.gpu, gpu, _NOTIFIED, self._notifications_sent, *notification)
+                )
             case ops.WaitSends() if task.sends > operation.left:
-                task.draining_to = operation.left
-                return False
-            case ops.Compute() if operation.time > 0:
-                self._traffic.schedule(rank.gpu, now + operation.time, self, task, is_running=True)
+                task.waits_for_sends = operation.left
                 return False
             case ops.Join() if not operation.task.is_done:
                 operation.task.joiner = task
                 return False
-            case ops.Note():
-                key = (operation.name, operation.step)
-                self._notes[key] = max(self._notes.get(key, 0), operation.value)
+            case ops.EndStep():
+                self._step_ends[operation.step] = max(self._step_ends.get(operation.step, 0), now)
             case ops.AddToCounter():
                 self._counts[operation.name] += operation.amount
         return True
 
-    def _tell(self, rank: _Rank, notification: Notification, now: int) -> None:
+    def _sleep(self, task: _Task, now: int, until: int) -> bool:
+        if until > now:
+            self._traffic.schedule(task.rank.gpu, until, self, task, is_running=True)
+        return until <= now
+
+    def _notify(self, rank: _Rank, notification: Notification, now: int) -> None:
         if rank.notifications is None:
             rank.notifications = deque()
-        if rank.listener is not None and not rank.notifications:
+        if rank.waiter is not None and not rank.notifications:
             self._traffic.schedule(rank.gpu, now, self, rank, is_running=True)
         rank.notifications.append(notification)
 
+    def _send_within_domain(self, scale_up: ScaleUp, task: _Task, send: ops.Send, now: int) -> bool:
+        rank, destination = task.rank, self._program.gpus[send.peer]
+        left = max(now, rank.scale_up_free_at) + scale_up.sending_time(send.size)
+        arrival = left + SCALE_UP_LATENCY
+        if scale_up.queues:
+            rank.scale_up_free_at = left
+        self._counts[off_fabric(send.label)] += send.size
+        signal = (arrival, self._job, rank.gpu, destination, _SCALE_UP, send.flow, send.tag, send.size)
+        self._traffic.signal(destination, signal)
+        return self._sleep(task, now, left if scale_up.queues else arrival)
+
     def _send(self, endpoint: Any, task: _Task, send: ops.Send, now: int) -> None:
         source, destination = task.rank.gpu, self._program.gpus[send.peer]
-        if send.bypass_time is not None:
-            signal = (now + send.bypass_time, self._job, source, destination, _BYPASS, send.flow, send.tag, send.size)
-            self._traffic.signal(destination, signal)
-            return
-        self._counts[send.kind] += send.size
+        self._counts[send.label] += send.size
         key = self._flow_key(send.flow, source, destination)
         if key not in self._records:
             self._records[key] = FlowRecord(self._name, source, destination, 0, started_at=now)
