@@ -4,8 +4,8 @@ from softmrc.protocol cimport arithmetic, codes
 from softmrc.protocol.context cimport Outbox
 from softmrc.protocol.endpoint_operations cimport EndpointOperations
 from softmrc.protocol.packet cimport Packet
-from softmrc.protocol.send.qp_group cimport QpGroup
 from softmrc.protocol.queue_pair cimport Qp
+from softmrc.protocol.send.qp_group cimport QpGroup
 from softmrc.protocol.send.send_queue cimport Write
 
 @cython.final

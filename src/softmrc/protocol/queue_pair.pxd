@@ -4,8 +4,8 @@ from softmrc.protocol cimport codes
 from softmrc.protocol.context cimport QpContext
 from softmrc.protocol.packet cimport Packet
 from softmrc.protocol.port_status cimport PortStatus
-from softmrc.protocol.send.requester cimport Requester
 from softmrc.protocol.receive.responder cimport Responder
+from softmrc.protocol.send.requester cimport Requester
 
 @cython.final
 cdef class Qp:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
+from softmrc.engines.packet.application import Application
 from softmrc.engines.packet.design import PacketDesign
 from softmrc.engines.packet.kernel.calendar import Calendar
 from softmrc.engines.packet.kernel.loop import EventLoop
 from softmrc.engines.packet.kernel.zone import Node
 from softmrc.engines.packet.measurement.counters import FabricCounters
 from softmrc.engines.packet.model import model_of
-from softmrc.engines.packet.traffic.application import Application
 from softmrc.fabric.fault_set import FaultSet
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
+from softmrc.engines.packet.application import Application
+from softmrc.engines.packet.connections import QpFactory
 from softmrc.engines.packet.design import PacketDesign
 from softmrc.engines.packet.kernel.builder import Builder
 from softmrc.engines.packet.kernel.layout import Layout
 from softmrc.engines.packet.kernel.zone import Node
-from softmrc.engines.packet.traffic.application import Application
-from softmrc.engines.packet.traffic.connections import QpFactory
 from softmrc.fabric.topology import Topology
 from softmrc.scenario.scenario import Scenario
 

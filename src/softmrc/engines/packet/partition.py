@@ -7,7 +7,7 @@ from dataclasses import replace
 from softmrc.engines.observer import Observer, notes_of
 from softmrc.engines.packet.design import PacketDesign
 from softmrc.engines.packet.measurement.bypass import BypassTracker
-from softmrc.engines.packet.parallel.ranks import RankGroup, RoundMessage, RoundStatus
+from softmrc.engines.packet.ranks import RankGroup, RoundMessage, RoundStatus
 from softmrc.engines.packet.traffic.flow_driver import FlowDriver
 from softmrc.engines.packet.traffic.generator import TrafficGenerator
 from softmrc.engines.packet.traffic.program_driver import ProgramDriver

@@ -10,8 +10,8 @@ from softmrc.engines.observer import Inspection, Observer
 from softmrc.engines.packet import memory
 from softmrc.engines.packet.design import PacketDesign
 from softmrc.engines.packet.model import model_of
-from softmrc.engines.packet.parallel.ranks import RankGroup
 from softmrc.engines.packet.partition import Partition
+from softmrc.engines.packet.ranks import RankGroup
 from softmrc.errors import InputError
 from softmrc.results.records import RunRecord
 from softmrc.results.run import Run

@@ -4,9 +4,9 @@ from softmrc.protocol cimport arithmetic, codes
 from softmrc.protocol.congestion.base cimport CongestionController
 from softmrc.protocol.context cimport QpContext
 from softmrc.protocol.feedback cimport Feedback
-from softmrc.protocol.send.loss cimport LossClock
 from softmrc.protocol.packet cimport Packet
 from softmrc.protocol.paths.base cimport PathPolicy
+from softmrc.protocol.send.loss cimport LossClock
 from softmrc.protocol.send.prober cimport Prober
 from softmrc.protocol.send.qp_group cimport QpGroup
 from softmrc.protocol.send.rtt cimport RttEstimator

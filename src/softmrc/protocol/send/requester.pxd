@@ -3,8 +3,8 @@ from libc.stdint cimport int64_t
 from softmrc.protocol cimport arithmetic, codes
 from softmrc.protocol.congestion.base cimport CongestionController
 from softmrc.protocol.context cimport QpContext
-from softmrc.protocol.send.loss cimport LossClock
 from softmrc.protocol.packet cimport Packet
+from softmrc.protocol.send.loss cimport LossClock
 from softmrc.protocol.send.prober cimport Prober
 from softmrc.protocol.send.qp_group cimport QpGroup
 from softmrc.protocol.send.recovery cimport Recovery

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from softmrc.engines.packet.traffic.connections import QpConnection
+from softmrc.engines.packet.connections import QpConnection
 from softmrc.protocol import codes
 from softmrc.protocol.context import QpContext
 from softmrc.protocol.endpoint import Endpoint

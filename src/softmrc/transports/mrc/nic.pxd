@@ -1,13 +1,12 @@
 cimport cython
 from libc.stdint cimport int64_t
+from softmrc.engines.packet.kernel cimport hints
+from softmrc.engines.packet.kernel.zone cimport Node, Zone
+from softmrc.engines.packet.switches.trimming.port cimport TrimmingPort, TrimmingPortClass
 from softmrc.protocol cimport arithmetic, codes
 from softmrc.protocol.endpoint cimport Endpoint
 from softmrc.protocol.packet cimport Packet
-from softmrc.engines.packet.kernel cimport hints
 from softmrc.transports.mrc cimport footprint
-from softmrc.engines.packet.switches.trimming.port cimport TrimmingPort, TrimmingPortClass
-from softmrc.engines.packet.kernel.zone cimport Node
-from softmrc.engines.packet.kernel.zone cimport Zone
 
 cdef int _FOOTPRINT_DELAY, _FOOTPRINT_LIFE, _LONGEST_PROBE_WAIT, _IDLE_MARGIN
 

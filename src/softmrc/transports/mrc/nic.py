@@ -1,10 +1,10 @@
 # cython: boundscheck=False
 """A NIC: drives one endpoint of the engine, over a port in each plane."""
 
+from softmrc.engines.packet.application import Application
 from softmrc.engines.packet.kernel import hints
 from softmrc.engines.packet.kernel.zone import Node, Zone
 from softmrc.engines.packet.switches.trimming.port import TrimmingPort
-from softmrc.engines.packet.traffic.application import Application
 from softmrc.protocol import arithmetic, codes
 from softmrc.protocol.endpoint import Endpoint
 from softmrc.protocol.packet import Packet

@@ -1,6 +1,6 @@
 """Opens RoCE's QPs."""
 
-from softmrc.engines.packet.traffic.connections import QpConnection
+from softmrc.engines.packet.connections import QpConnection
 from softmrc.protocol.randomness import derive_key
 from softmrc.protocol.receive.memory import Memory
 from softmrc.transports.roce.dcqcn import DcqcnSettings

@@ -1,18 +1,18 @@
 cimport cython
 from libc.stdint cimport int64_t
+from softmrc.engines.packet.kernel.zone cimport Node, Zone
+from softmrc.engines.packet.measurement.counters cimport FabricCounters
+from softmrc.engines.packet.switches.shared_buffer cimport pause
+from softmrc.engines.packet.switches.shared_buffer.event_queue cimport EventQueue
+from softmrc.engines.packet.switches.shared_buffer.port cimport PfcPort
 from softmrc.protocol cimport codes
 from softmrc.protocol.context cimport Outbox
 from softmrc.protocol.fifo cimport Fifo
 from softmrc.protocol.packet cimport Packet
 from softmrc.protocol.send.send_queue cimport Write
 from softmrc.transports.roce cimport frames
-from softmrc.engines.packet.switches.shared_buffer cimport pause
-from softmrc.engines.packet.switches.shared_buffer.event_queue cimport EventQueue
-from softmrc.engines.packet.switches.shared_buffer.port cimport PfcPort
 from softmrc.transports.roce.receiver cimport Receiver
 from softmrc.transports.roce.sender cimport Sender
-from softmrc.engines.packet.kernel.zone cimport Node, Zone
-from softmrc.engines.packet.measurement.counters cimport FabricCounters
 
 cdef class RoceNic(Node):
     cdef readonly Outbox outbox

@@ -2,8 +2,8 @@ cimport cython
 from libc.stdint cimport int64_t
 from softmrc.protocol cimport arithmetic, codes
 from softmrc.protocol.context cimport Outbox
-from softmrc.protocol.receive.memory cimport Memory
 from softmrc.protocol.packet cimport Packet
+from softmrc.protocol.receive.memory cimport Memory
 from softmrc.protocol.receive.window cimport ArrivalWindow
 from softmrc.transports.roce cimport frames
 from softmrc.transports.roce.sender cimport QpRules

@@ -1,6 +1,5 @@
 cimport cython
-from softmrc.engines.packet.kernel.zone cimport Node, Stage
-from softmrc.engines.packet.kernel.zone cimport Zone
+from softmrc.engines.packet.kernel.zone cimport Node, Stage, Zone
 
 cdef class Builder:
     cdef readonly list nics, zones

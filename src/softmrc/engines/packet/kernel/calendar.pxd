@@ -1,9 +1,9 @@
 cimport cython
 from libc.stdint cimport int64_t
-from softmrc.protocol cimport codes
-from softmrc.protocol.packet cimport Packet
 from softmrc.engines.packet.kernel cimport images
 from softmrc.engines.packet.kernel.zone cimport Stage
+from softmrc.protocol cimport codes
+from softmrc.protocol.packet cimport Packet
 
 @cython.final
 cdef class ZoneInbox:

@@ -1,13 +1,11 @@
 cimport cython
 from libc.stdint cimport int64_t
-from softmrc.protocol cimport codes
-from softmrc.engines.packet.kernel cimport hints
-from softmrc.engines.packet.kernel cimport pages
+from softmrc.engines.packet.kernel cimport hints, pages
 from softmrc.engines.packet.kernel.builder cimport Builder
 from softmrc.engines.packet.kernel.calendar cimport Calendar, ZoneInbox
 from softmrc.engines.packet.kernel.sorter cimport Sorter
-from softmrc.engines.packet.kernel.zone cimport Node, Stage
-from softmrc.engines.packet.kernel.zone cimport Zone
+from softmrc.engines.packet.kernel.zone cimport Node, Stage, Zone
+from softmrc.protocol cimport codes
 
 cdef Py_ssize_t _BLOCK, _RUNS_PER_SLICE, _RUNS_IN_CACHE
 

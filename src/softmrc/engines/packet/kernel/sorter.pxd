@@ -1,11 +1,10 @@
 cimport cython
 from libc.stdint cimport int64_t
-from softmrc.protocol cimport codes
-from softmrc.protocol.packet cimport Packet
 from softmrc.engines.packet.kernel cimport hints
 from softmrc.engines.packet.kernel.builder cimport Builder
-from softmrc.engines.packet.kernel.zone cimport Node, Stage
-from softmrc.engines.packet.kernel.zone cimport Zone
+from softmrc.engines.packet.kernel.zone cimport Node, Stage, Zone
+from softmrc.protocol cimport codes
+from softmrc.protocol.packet cimport Packet
 
 cdef int _FEW, _AHEAD, _PACKETS_IN_CACHE, _LATER
 

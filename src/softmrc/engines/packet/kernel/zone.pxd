@@ -1,8 +1,8 @@
 cimport cython
 from libc.stdint cimport int64_t
+from softmrc.engines.packet.kernel cimport hints
 from softmrc.protocol cimport codes
 from softmrc.protocol.packet cimport Packet
-from softmrc.engines.packet.kernel cimport hints
 
 cdef Py_ssize_t _BLOCK_BITS
 

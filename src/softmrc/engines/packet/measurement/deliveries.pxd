@@ -1,9 +1,9 @@
 cimport cython
 from libc.stdint cimport int64_t
-from softmrc.protocol cimport codes
-from softmrc.protocol.receive.memory cimport Memory
-from softmrc.protocol.packet cimport Packet
 from softmrc.engines.packet.measurement.counters cimport FabricCounters
+from softmrc.protocol cimport codes
+from softmrc.protocol.packet cimport Packet
+from softmrc.protocol.receive.memory cimport Memory
 
 @cython.final
 cdef class Delivery:

@@ -13,7 +13,7 @@ from softmrc.interpreted import engine_mode
 from softmrc.version import VERSION
 
 if TYPE_CHECKING:
-    from softmrc.engines.packet.parallel.ranks import RoundMessage
+    from softmrc.engines.packet.ranks import RoundMessage
 
 _Item = TypeVar("_Item")
 # How many processes were started, according to Open MPI, MPICH and its relatives, and srun

@@ -5,8 +5,8 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
+from softmrc.engines.packet.connections import QpConnection
 from softmrc.engines.packet.measurement.deliveries import Delivery
-from softmrc.engines.packet.traffic.connections import QpConnection
 from softmrc.engines.packet.traffic.driver import Signal
 from softmrc.engines.packet.traffic.generator import TrafficGenerator
 from softmrc.engines.packet.traffic.triggers import TriggerState, trigger_states

@@ -6,12 +6,12 @@ from functools import partial
 from heapq import heappop, heappush
 from typing import Any
 
+from softmrc.engines.packet.application import IdlePeriod
+from softmrc.engines.packet.connections import QpConnection, QpDirectory
 from softmrc.engines.packet.design import PacketDesign
 from softmrc.engines.packet.fabric import SimulatedFabric
 from softmrc.engines.packet.measurement.deliveries import CountingMemory
-from softmrc.engines.packet.traffic.connections import QpConnection, QpDirectory
 from softmrc.engines.packet.traffic.driver import JobDriver, Signal
-from softmrc.engines.packet.traffic.idle import IdlePeriod
 from softmrc.protocol.codes import NEVER
 from softmrc.protocol.completion import Cqe, Status
 from softmrc.protocol.send.send_queue import MAX_MESSAGE, Write

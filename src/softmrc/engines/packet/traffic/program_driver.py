@@ -4,8 +4,8 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 from typing import Any
 
+from softmrc.engines.packet.connections import QpConnection
 from softmrc.engines.packet.measurement.deliveries import Delivery
-from softmrc.engines.packet.traffic.connections import QpConnection
 from softmrc.engines.packet.traffic.driver import Signal
 from softmrc.engines.packet.traffic.generator import TrafficGenerator
 from softmrc.protocol.completion import Status

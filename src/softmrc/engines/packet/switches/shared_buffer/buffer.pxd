@@ -1,9 +1,9 @@
 cimport cython
 from libc.stdint cimport int64_t
+from softmrc.engines.packet.switches.shared_buffer.port cimport PfcPort
 from softmrc.protocol cimport codes
 from softmrc.protocol.packet cimport Packet
 from softmrc.protocol.randomness cimport RandomStream
-from softmrc.engines.packet.switches.shared_buffer.port cimport PfcPort
 
 cdef double _PAUSE_SHARE
 

@@ -1,8 +1,8 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
+from softmrc.engines.packet.switches.shared_buffer.port cimport PfcPort
 from softmrc.protocol cimport codes, randomness
 from softmrc.protocol.packet cimport Packet
-from softmrc.engines.packet.switches.shared_buffer.port cimport PfcPort
 
 @cython.final
 cdef class Forwarder:

@@ -1,12 +1,12 @@
 cimport cython
 from libc.stdint cimport int64_t
+from softmrc.engines.packet.kernel.calendar cimport Calendar
+from softmrc.engines.packet.kernel.zone cimport Stage
+from softmrc.engines.packet.measurement.counters cimport FabricCounters
+from softmrc.engines.packet.switches.shared_buffer cimport pause
 from softmrc.fabric.faults cimport Fault, LinkFaults
 from softmrc.protocol cimport codes
 from softmrc.protocol.packet cimport Packet, PacketQueue
-from softmrc.engines.packet.kernel.calendar cimport Calendar
-from softmrc.engines.packet.switches.shared_buffer cimport pause
-from softmrc.engines.packet.kernel.zone cimport Stage
-from softmrc.engines.packet.measurement.counters cimport FabricCounters
 
 @cython.final
 cdef class PfcPortClass:

@@ -1,16 +1,16 @@
 cimport cython
 from libc.stdint cimport int64_t
+from softmrc.engines.packet.kernel.zone cimport Node, Zone
+from softmrc.engines.packet.measurement.counters cimport FabricCounters
+from softmrc.engines.packet.switches cimport ecn
+from softmrc.engines.packet.switches.shared_buffer cimport pause
+from softmrc.engines.packet.switches.shared_buffer.buffer cimport SharedBuffer
+from softmrc.engines.packet.switches.shared_buffer.event_queue cimport EventQueue
+from softmrc.engines.packet.switches.shared_buffer.forwarding cimport Forwarder
+from softmrc.engines.packet.switches.shared_buffer.port cimport PfcPort
 from softmrc.protocol cimport codes
 from softmrc.protocol.packet cimport Packet
 from softmrc.protocol.randomness cimport RandomStream
-from softmrc.engines.packet.switches.shared_buffer cimport pause
-from softmrc.engines.packet.switches cimport ecn
-from softmrc.engines.packet.switches.shared_buffer.event_queue cimport EventQueue
-from softmrc.engines.packet.switches.shared_buffer.buffer cimport SharedBuffer
-from softmrc.engines.packet.switches.shared_buffer.forwarding cimport Forwarder
-from softmrc.engines.packet.switches.shared_buffer.port cimport PfcPort
-from softmrc.engines.packet.kernel.zone cimport Node, Zone
-from softmrc.engines.packet.measurement.counters cimport FabricCounters
 
 cdef class SharedBufferSwitch(Node):
     cdef readonly Forwarder forwarder

@@ -1,11 +1,10 @@
 cimport cython
 from libc.stdint cimport uint64_t
-from softmrc.protocol cimport randomness
 from softmrc.engines.packet.kernel.builder cimport Builder
-from softmrc.results.heatmap cimport Heatmap
+from softmrc.engines.packet.kernel.zone cimport Node, Stage, Zone
 from softmrc.engines.packet.switches.trimming.port cimport TrimmingPort, TrimmingPortClass
-from softmrc.engines.packet.kernel.zone cimport Node, Stage
-from softmrc.engines.packet.kernel.zone cimport Zone
+from softmrc.protocol cimport randomness
+from softmrc.results.heatmap cimport Heatmap
 
 cdef class TrimmingBuilder(Builder):
     cdef dict _faults_by_zone, _flapping, _classes

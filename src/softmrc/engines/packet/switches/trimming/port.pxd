@@ -1,14 +1,13 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
+from softmrc.engines.packet.kernel cimport hints
+from softmrc.engines.packet.kernel.zone cimport Node, Zone
+from softmrc.engines.packet.measurement.counters cimport FabricCounters
+from softmrc.engines.packet.switches cimport ecn
+from softmrc.engines.packet.switches.trimming.routing cimport Router
 from softmrc.fabric.faults cimport Fault, LinkFaults
 from softmrc.protocol cimport codes, randomness
 from softmrc.protocol.packet cimport Packet
-from softmrc.engines.packet.kernel cimport hints
-from softmrc.engines.packet.switches cimport ecn
-from softmrc.engines.packet.switches.trimming.routing cimport Router
-from softmrc.engines.packet.kernel.zone cimport Node
-from softmrc.engines.packet.measurement.counters cimport FabricCounters
-from softmrc.engines.packet.kernel.zone cimport Zone
 
 @cython.final
 cdef class TrimmingPortClass:

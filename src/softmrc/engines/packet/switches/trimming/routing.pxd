@@ -1,11 +1,11 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
+from softmrc.engines.packet.kernel.calendar cimport Calendar
+from softmrc.engines.packet.kernel.zone cimport Zone
 from softmrc.fabric.faults cimport LinkFaults
 from softmrc.protocol cimport randomness
 from softmrc.protocol.packet cimport Packet
 from softmrc.protocol.paths cimport path_set
-from softmrc.engines.packet.kernel.calendar cimport Calendar
-from softmrc.engines.packet.kernel.zone cimport Zone
 
 @cython.final
 cdef class Router:

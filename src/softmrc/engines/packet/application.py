@@ -1,0 +1,43 @@
+"""What runs on the GPUs, as a NIC sees it. An endpoint is the NIC's own: each transport has its kind."""
+
+from heapq import heappop, heappush
+from typing import Any, Protocol
+
+from softmrc.protocol.codes import NEVER
+from softmrc.protocol.completion import Cqe
+
+
+class IdlePeriod:
+    """A time when no message is under way anywhere, so that NICs need not follow a link that flaps.
+
+    `end` is the earliest time at which any GPU may send again, or 0 while some message is under way.
+    It is set between rounds, from what all the processes know, so that it is the same however they share the run.
+    """
+
+    def __init__(self) -> None:
+        self.end = 0
+        self._starts: list[int] = []
+
+    def note_start(self, time: int) -> None:
+        heappush(self._starts, time)
+
+    def next_start(self, reached: int) -> int:
+        """On this process's GPUs, which have run until `reached`."""
+        while self._starts and self._starts[0] < reached:
+            heappop(self._starts)
+        return self._starts[0] if self._starts else NEVER
+
+
+class Application(Protocol):
+    idle: IdlePeriod
+
+    def first_start(self, gpu: int) -> int:
+        """When the GPU next has something to start."""
+
+    def start(self, endpoint: Any, now: int) -> int:
+        """Start the first thing whose time has come, and return when the next one's will."""
+
+    def accept(self, endpoint: Any, qpn: int) -> bool:
+        """A packet came for a QP that is not open. True if it now is."""
+
+    def complete(self, endpoint: Any, completion: Cqe, now: int) -> None: ...
