@@ -13,8 +13,8 @@ from contextlib import suppress
 
 from isal.isal_zlib import crc32
 
-from softmrc.device.carriers.calls import calls_for
 from softmrc.device.carriers.link import Datagram
+from softmrc.device.carriers.socket_io import socket_io
 from softmrc.device.carriers.sockets import prepare
 
 PORT = 7100
@@ -43,7 +43,7 @@ def send_bare(addresses: list[str], seconds: float) -> None:
             (datagram.view[HEADERS:-ICRC], datagram.view[:-ICRC], datagram.view[-ICRC:].cast("I"), piece)
             for datagram, piece in zip(datagrams, pieces(), strict=True)
         ]
-        planes.append((opened, calls_for(opened), datagrams, parts))
+        planes.append((opened, socket_io(opened), datagrams, parts))
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         for _, calls, datagrams, parts in planes:
@@ -57,7 +57,7 @@ def receive_bare(addresses: list[str]) -> Iterator[int]:
     sockets = [prepare(socket.socket(socket.AF_INET, socket.SOCK_DGRAM)) for _ in addresses]
     for opened, address in zip(sockets, addresses, strict=True):
         opened.bind((address, PORT))
-    calls, slots = {opened: calls_for(opened) for opened in sockets}, batch()
+    calls, slots = {opened: socket_io(opened) for opened in sockets}, batch()
     parts = [
         (slot.view[HEADERS:-ICRC], slot.view[:-ICRC], slot.view[-ICRC:].cast("I"), piece)
         for slot, piece in zip(slots, pieces(), strict=True)

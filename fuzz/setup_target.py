@@ -9,8 +9,8 @@ from functools import cache
 from target import Target
 
 from softmrc.device import handshake
-from softmrc.device.channel import Channel
-from softmrc.device.messages import PROTOCOL, Hello, Stored
+from softmrc.device.channel import SetupChannel
+from softmrc.device.messages import PROTOCOL, FileStored, Hello
 from softmrc.device.verbs.device import Device
 from softmrc.errors import InputError, TransferError
 
@@ -32,15 +32,15 @@ def _device() -> Device:
 
 def parse(data: bytes) -> None:
     ours, theirs = socket.socketpair()
-    with theirs, closing(Channel(_Pipe(fileno=ours.detach()), "the peer")) as channel:
+    with theirs, closing(SetupChannel(_Pipe(fileno=ours.detach()), "the peer")) as channel:
         theirs.sendall(data)
         theirs.shutdown(socket.SHUT_WR)
         device = _device()
-        meeting = handshake.meet(channel, device, "verbs", channel.expect(Hello))
+        negotiation = handshake.negotiate(channel, device, "verbs", channel.expect(Hello))
         with device.create_pd() as pd, device.create_cq() as cq, device.create_qp(pd, cq) as qp:
-            meeting.connect(qp, None, 1)
-        handshake.warnings(device, meeting)
-        channel.expect(Stored)
+            negotiation.connect(qp, None, 1)
+        handshake.warnings(device, negotiation)
+        channel.expect(FileStored)
 
 
 def dialogues() -> Iterator[str]:

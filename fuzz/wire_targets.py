@@ -10,10 +10,10 @@ from ipaddress import IPv4Address, IPv6Address
 from target import Target
 
 from softmrc.protocol.packet import Packet
-from softmrc.report.decode import QpSums, frame_line
+from softmrc.report.decode import QpTotals, frame_line
 from softmrc.wire import pcap, transport
 from softmrc.wire.cursor import Cursor
-from softmrc.wire.datagram import Flow
+from softmrc.wire.datagram import UdpFlow
 from softmrc.wire.dissect import NAMES, Dissector
 from softmrc.wire.errors import WireError
 from softmrc.wire.frame import Ethernet, Frame, decode_ethernet
@@ -23,7 +23,7 @@ V4 = Ipv4Header(IPv4Address("192.0.2.1"), IPv4Address("192.0.2.2"))
 V6 = Ipv6Header(IPv6Address("fd00::1"), IPv6Address("fd00::2"))
 OUTER = Ipv6Header(IPv6Address("fd00::1"), IPv6Address("fcbb:bb00:1:2:3::"))
 STACKS = [(V4, None, None), (V6, None, None), (V4, OUTER, None), (V6, OUTER, Srh((OUTER.destination,), 1))]
-FLOW = Flow(V4, 49152, 4791)
+FLOW = UdpFlow(V4, 49152, 4791)
 BTH_AT = 42  # in a frame of plain IPv4
 
 
@@ -76,7 +76,7 @@ def _block(order: str, kind: int, body: bytes) -> bytes:
 
 
 def parse_capture(data: bytes) -> None:
-    dissector, sums = Dissector(), QpSums()
+    dissector, sums = Dissector(), QpTotals()
     for record in pcap.read_capture(BytesIO(data)):
         if (fields := dissector.dissect(record)) is not None:
             frame = {"frame": 1, "time_us": record.time / 1000, **fields}

@@ -1,8 +1,8 @@
 """Program against MRC with no MRC hardware. docs/verbs.md describes these names."""
 
+from softmrc.device.connection import Connection, Listener, connect
 from softmrc.device.verbs.attributes import QpAttributes
 from softmrc.device.verbs.completions import Completion, CompletionError, CompletionQueue, Event, EventKind
-from softmrc.device.verbs.connection import Connection, Listener, connect
 from softmrc.device.verbs.controller import Controller, EvCounters, EvEvent, EvState, PlaneCounters
 from softmrc.device.verbs.device import Device
 from softmrc.device.verbs.memory import MemoryRegion, ProtectionDomain, RemoteRegion

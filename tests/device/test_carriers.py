@@ -5,10 +5,10 @@ import socket
 import pytest
 
 from softmrc import InputError
-from softmrc.device.carriers.calls import can_batch
 from softmrc.device.carriers.link import Datagram
+from softmrc.device.carriers.socket_io import can_batch
 from softmrc.device.carriers.udp_sockets import SENDERS_PER_PLANE
-from softmrc.device.pmtu import trial
+from softmrc.device.pmtu import mtu_probe
 from softmrc.verbs import Device, EventKind
 
 from support.devices import Stepped, pattern
@@ -133,7 +133,7 @@ def test_datagrams_that_do_not_belong_are_counted_and_dropped(devices):
     pair = Stepped(devices)
     near, far, data = pair.near, pair.far, pattern(1 << 20)
     carrier, target = near.device._nic.carrier, far.device._nic.carrier.address.planes[0]
-    packet = trial(near.qp._binding.peer.number, 0, 256)
+    packet = mtu_probe(near.qp._connected.peer.number, 0, 256)
     packet.dqp = far.qp.number ^ 0x800000  # a QP that has gone
     carrier.pack(packet, datagram := Datagram())
     stale = bytes(datagram.view[: datagram.end])

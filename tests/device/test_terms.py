@@ -13,7 +13,7 @@ def test_each_end_keeps_to_its_peers_limits_and_to_the_smaller_pmtu(devices):
     near, far = QpAttributes(mpr=3, max_wimm=5, pmtu=512), QpAttributes(mpr=7, max_wimm=9, pmtu=2048)
     pair = Stepped(devices, attributes=near, far_attributes=far)
     pair.write()
-    agreed = [end.qp._binding.engine.context.settings for end in (pair.near, pair.far)]
+    agreed = [end.qp._connected.engine.context.settings for end in (pair.near, pair.far)]
     assert [(one.mpr, one.max_wimm, one.mpr_dest, one.max_wimm_dest, one.pmtu) for one in agreed] == [
         (7, 9, 3, 5, 512),
         (3, 5, 7, 9, 512),

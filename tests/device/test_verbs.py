@@ -149,7 +149,7 @@ def test_mpr_changes_in_rts_only_where_both_ends_allow_it(devices):
     pair = Stepped(devices, attributes=QpAttributes(dynamic_mpr=True))
     pair.far.qp.modify(QpState.RTS, replace(pair.far.qp.attributes, mpr=1))
     pair.write()
-    assert pair.near.qp._binding.engine.requester.mpr == 1
+    assert pair.near.qp._connected.engine.requester.mpr == 1
 
 
 @pytest.mark.parametrize("attribute", [{"mpr": 0}, {"pmtu": 1500}, {"timeout": 99}, {"max_writes": "many"}])
@@ -279,12 +279,12 @@ def test_a_qp_works_after_the_clock_jumps(devices, hours):
 
 def test_the_engines_clock_begins_again_before_it_overflows(devices):
     pair = Stepped(devices, faults="kind=loss,probability=0.02")
-    pumps = [end.device._nic.pump for end in (pair.near, pair.far)]
+    datapaths = [end.device._nic.datapath for end in (pair.near, pair.far)]
     for lap in range(4):  # 212 days, of which the engine could count 106
-        for pump in pumps:
-            pump.now = RESTART_AT - 10**11
+        for datapath in datapaths:
+            datapath.now = RESTART_AT - 10**11
         until = pair.clock.nanoseconds + 300_000_000
         while pair.clock.nanoseconds < until:
             pair.write(lap)
             pair.wait(0.02)
-        assert all(pump.now < 10**12 for pump in pumps)
+        assert all(datapath.now < 10**12 for datapath in datapaths)

@@ -8,7 +8,7 @@ import typer
 from softmrc.cli.keeping import refuse_capture_over
 
 if TYPE_CHECKING:
-    from softmrc.device.options import Options
+    from softmrc.device.options import DeviceOptions
 
 Planes = Annotated[
     str | None,
@@ -49,7 +49,7 @@ def device_options(
     denylist: Path | None,
     pcap: Path | None,
     burst: int | None,
-) -> "Options":
+) -> "DeviceOptions":
     from softmrc.device.options import resolve
 
     if pcap is not None:

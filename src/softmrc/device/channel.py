@@ -12,23 +12,23 @@ from pydantic import ValidationError
 
 from softmrc.device.addresses import IpAddress, format_host_port
 from softmrc.device.messages import ADAPTER, Abort, Hello, Message, Ping
-from softmrc.device.sleeper import LONGEST_POLL, readable
+from softmrc.device.poller import LONGEST_POLL, readable
 from softmrc.errors import InputError, TransferError
 from softmrc.files import reason
 
-PATIENCE = 5.0  # seconds: for a peer to start listening, and for a word from it
+SETUP_TIMEOUT = 5.0  # seconds: for a peer to start listening, and for a word from it
 _HEARTBEAT = 0.5
 _LONGEST_LINE = 1 << 17
-_MOST_STRANGERS = 128
+_MOST_PENDING = 128
 
 _Expected = TypeVar("_Expected", bound=Message)
 
 
-class Channel:
+class SetupChannel:
     """`peer` is what to call the other end in an error: "the sender" or "the receiver"."""
 
     def __init__(self, connection: socket.socket, peer: str) -> None:
-        connection.settimeout(PATIENCE)
+        connection.settimeout(SETUP_TIMEOUT)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.peer = peer
         self.heard_at = self._sent_at = time.monotonic()
@@ -50,12 +50,12 @@ class Channel:
         with suppress(OSError):
             self._socket.sendall(message.model_dump_json().encode() + b"\n")
 
-    def expect(self, kind: type[_Expected], patience: float | None = PATIENCE) -> _Expected:
+    def expect(self, kind: type[_Expected], timeout: float | None = SETUP_TIMEOUT) -> _Expected:
         """Wait for the next message, which must be of this kind."""
-        deadline = None if patience is None else time.monotonic() + patience
+        deadline = None if timeout is None else time.monotonic() + timeout
         while not self._messages:
             if not readable([self.fileno()], None if deadline is None else deadline - time.monotonic()):
-                raise TransferError(f"{self.peer} said nothing for {patience:g} s during set-up")
+                raise TransferError(f"{self.peer} said nothing for {timeout:g} s during set-up")
             self._read()
         return self._next(kind)
 
@@ -81,8 +81,8 @@ class Channel:
             if not isinstance(self._messages[0], Ping):
                 return self._next(kind)
             self._messages.popleft()
-        if now - self.heard_at > PATIENCE and not readable([self.fileno()], 0):
-            raise TransferError(f"{self.peer} has been silent for {PATIENCE:.0f} s")
+        if now - self.heard_at > SETUP_TIMEOUT and not readable([self.fileno()], 0):
+            raise TransferError(f"{self.peer} has been silent for {SETUP_TIMEOUT:.0f} s")
         return None
 
     @contextmanager
@@ -132,7 +132,7 @@ class Channel:
             raise TransferError(f"{self.peer} does not speak softmrc's set-up protocol; check the address and port")
 
 
-class Doorway:
+class SetupListener:
     """A listening socket. Connections wait side by side for their Hello, so a silent or slow one holds up no other."""
 
     def __init__(self, host: str, port: int, warn: Callable[[str], None] = lambda warning: None) -> None:
@@ -146,63 +146,63 @@ class Doorway:
         self._socket.setblocking(False)
         self.address: tuple[str, int] = self._socket.getsockname()[:2]
         self._warn = warn
-        self._strangers: dict[int, tuple[Channel, str]] = {}  # oldest first
+        self._pending: dict[int, tuple[SetupChannel, str]] = {}  # oldest first
 
-    def admit(self, peer: str, timeout: float | None = None) -> tuple[Channel, Hello]:
+    def accept(self, peer: str, timeout: float | None = None) -> tuple[SetupChannel, Hello]:
         """The next connection that says Hello. `peer` is what to call it."""
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
             left = None if deadline is None else deadline - time.monotonic()
-            ready = readable([self._socket.fileno(), *self._strangers], left)
-            for descriptor in [known for known in self._strangers if known in ready]:
-                if (hello := self._hear(descriptor)) is not None:
-                    channel, _ = self._strangers.pop(descriptor)
+            ready = readable([self._socket.fileno(), *self._pending], left)
+            for descriptor in [known for known in self._pending if known in ready]:
+                if (hello := self._read_hello(descriptor)) is not None:
+                    channel, _ = self._pending.pop(descriptor)
                     channel.peer = peer
                     return channel, hello
             if self._socket.fileno() in ready:
-                self._accept()
+                self._accept_socket()
             elif left is not None and left <= 0:
                 raise TimeoutError(f"no peer came in {timeout} s")
 
     def close(self) -> None:
         self._socket.close()
-        while self._strangers:
-            self._strangers.popitem()[1][0].close()
+        while self._pending:
+            self._pending.popitem()[1][0].close()
 
-    def _accept(self) -> None:
-        if len(self._strangers) == _MOST_STRANGERS:
-            self._turn_away(next(iter(self._strangers)), "it said nothing, and others were waiting")
+    def _accept_socket(self) -> None:
+        if len(self._pending) == _MOST_PENDING:
+            self._reject(next(iter(self._pending)), "it said nothing, and others were waiting")
         with suppress(BlockingIOError, ConnectionError):
             connection, address = self._socket.accept()
-            self._strangers[connection.fileno()] = (Channel(connection, "it"), address[0])
+            self._pending[connection.fileno()] = (SetupChannel(connection, "it"), address[0])
 
-    def _hear(self, descriptor: int) -> Hello | None:
+    def _read_hello(self, descriptor: int) -> Hello | None:
         try:
-            return self._strangers[descriptor][0].take(Hello)
+            return self._pending[descriptor][0].take(Hello)
         except TransferError as error:
-            self._turn_away(descriptor, str(error))
+            self._reject(descriptor, str(error))
             return None
 
-    def _turn_away(self, descriptor: int, why: str) -> None:
-        channel, address = self._strangers.pop(descriptor)
+    def _reject(self, descriptor: int, why: str) -> None:
+        channel, address = self._pending.pop(descriptor)
         self._warn(f"ignored a connection from {address}: {why}")
         channel.close()
 
 
-def dial(host: str, port: int, peer: str, advice: str, patience: float = PATIENCE) -> Channel:
+def dial(host: str, port: int, peer: str, advice: str, timeout: float = SETUP_TIMEOUT) -> SetupChannel:
     """Keeps trying for a while, so that either end may start first."""
-    deadline = time.monotonic() + patience
+    deadline = time.monotonic() + timeout
     while True:
         try:
-            connection = socket.create_connection((host, port), timeout=min(max(patience, 0.1), LONGEST_POLL))
+            connection = socket.create_connection((host, port), timeout=min(max(timeout, 0.1), LONGEST_POLL))
             if connection.getsockname() != connection.getpeername():  # with nobody listening, TCP may meet itself
-                return Channel(connection, peer)
+                return SetupChannel(connection, peer)
             connection.close()
         except (socket.gaierror, UnicodeError):
             raise InputError(f"cannot find the host '{host}'; check its name, or give its address") from None
         except OSError as error:
             if time.monotonic() >= deadline:
                 raise TransferError(
-                    f"cannot reach {format_host_port(host, port)} after {patience:g} s ({reason(error)}); {advice}"
+                    f"cannot reach {format_host_port(host, port)} after {timeout:g} s ({reason(error)}); {advice}"
                 ) from None
             time.sleep(0.05)

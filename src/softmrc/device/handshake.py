@@ -1,15 +1,25 @@
-"""Connection set-up: two devices meet, measure their path, and connect QPs. Both ends run the same steps."""
+"""Connection set-up: two devices exchange addresses, measure their path, and connect QPs. Both ends run the same steps."""
 
 import time
 from dataclasses import asdict, dataclass, replace
 
 from softmrc.device.carriers.base import Peer
 from softmrc.device.carriers.link import Datagram
-from softmrc.device.channel import PATIENCE, Channel
-from softmrc.device.messages import MOST_DENIED, PROTOCOL, Card, Heard, Hello, Ping, Purpose, Region, Terms
-from softmrc.device.nic import Nic
-from softmrc.device.options import Options
-from softmrc.device.pmtu import trial
+from softmrc.device.channel import SETUP_TIMEOUT, SetupChannel
+from softmrc.device.messages import (
+    MOST_DENIED,
+    PROTOCOL,
+    Hello,
+    MtuProbeResult,
+    PathInfo,
+    Ping,
+    Purpose,
+    QpInfo,
+    RegionInfo,
+)
+from softmrc.device.nic import SoftNic
+from softmrc.device.options import DeviceOptions
+from softmrc.device.pmtu import mtu_probe
 from softmrc.device.verbs.device import Device
 from softmrc.device.verbs.memory import MemoryRegion, RemoteRegion
 from softmrc.device.verbs.queue_pair import QpState, QueuePair
@@ -20,14 +30,14 @@ from softmrc.protocol.settings import PMTUS
 from softmrc.units import format_time
 
 _PINGS = 4
-_TRIAL_ROUNDS = 5
-_TRIAL_WAIT = 0.002  # seconds, beyond a round trip
+_PROBE_ROUNDS = 5
+_PROBE_WAIT = 0.002  # seconds, beyond a round trip
 _PROGRAMS = {"verbs": "a program on softmrc.verbs", "transfer": "`mrc send` or `mrc recv`", "perf": "`mrc perf`"}
 
 
 @dataclass(frozen=True)
-class Meeting:
-    channel: Channel
+class Negotiation:
+    channel: SetupChannel
     hello: Hello
     pmtu: int
     round_trip: float
@@ -43,35 +53,35 @@ class Meeting:
         qp.modify(QpState.INIT, replace(given, pmtu=pmtu, round_trip=given.round_trip or self.round_trip))
         for _ in range(receives):
             qp.post_receive()
-        region = None if exposed is None else Region(**asdict(exposed.remote))
+        region = None if exposed is None else RegionInfo(**asdict(exposed.remote))
         denied = list(map(str, qp._device._options.denylist.targets[:MOST_DENIED]))
-        theirs = self.channel.swap(Card(qp=qp._own_address(), region=region, denied=denied))
+        theirs = self.channel.swap(QpInfo(qp=qp._own_address(), region=region, denied=denied))
         qp.connect(theirs.qp.model_dump_json().encode())
-        if theirs.denied and qp._binding is not None:
+        if theirs.denied and qp._connected is not None:
             with qp._nic:
-                qp._binding.avoid(Denylist(map(Target.parse, theirs.denied)))
+                qp._connected.avoid(Denylist(map(Target.parse, theirs.denied)))
         self.channel.swap(Ping())
         return None if theirs.region is None else RemoteRegion(**theirs.region.model_dump())
 
 
-def open_device(options: Options, channel: Channel, peer: Hello | None, thread: bool = True) -> Device:
+def open_device(options: DeviceOptions, channel: SetupChannel, peer: Hello | None, thread: bool = True) -> Device:
     """One that suits the set-up connection, and the peer if that has spoken first."""
     near = channel.local_address
     return Device._with(options if peer is None else options.following(len(peer.device.planes), near), near, thread)
 
 
-def meet(
-    channel: Channel,
+def negotiate(
+    channel: SetupChannel,
     device: Device,
     purpose: Purpose,
     hello: Hello | None,
     info: bytes = b"",
-    patience: float = PATIENCE,
-) -> Meeting:
+    timeout: float = SETUP_TIMEOUT,
+) -> Negotiation:
     """An end that has already read the other's Hello passes it in."""
     nic = device._nic
     channel.send(Hello(purpose=purpose, device=nic.carrier.address, info=info))
-    hello = hello or channel.expect(Hello, patience)
+    hello = hello or channel.expect(Hello, timeout)
     if hello.protocol != PROTOCOL:
         raise InputError(f"the ends speak {PROTOCOL} and {hello.protocol}; install the same softmrc at both")
     if hello.purpose != purpose:
@@ -79,22 +89,22 @@ def meet(
     with nic:
         peer = nic.carrier.attach(hello.device)
     try:
-        ours = Terms.model_validate({"pmtu": nic.carrier.known_pmtu(peer), "round_trip": _round_trip(channel)})
+        ours = PathInfo.model_validate({"pmtu": nic.carrier.known_pmtu(peer), "round_trip": _round_trip(channel)})
         theirs = channel.swap(ours)
         pmtu: int = min(ours.pmtu, theirs.pmtu)
         round_trip = min(ours.round_trip, theirs.round_trip) / 1e9
         if not all(end.address.is_loopback for end in (*nic.carrier.address.planes, *hello.device.planes)):
-            pmtu = _try_sizes(channel, nic, peer, pmtu, round_trip)
-        return Meeting(channel, hello, pmtu, round_trip)
+            pmtu = _probe_mtu(channel, nic, peer, pmtu, round_trip)
+        return Negotiation(channel, hello, pmtu, round_trip)
     finally:
         with nic.lock:
             nic.carrier.detach(peer)
 
 
-def warnings(device: Device, meeting: Meeting) -> list[str]:
+def warnings(device: Device, negotiation: Negotiation) -> list[str]:
     """What a command's user should know, once its work is done."""
     found = device._options.warnings
-    ours, theirs = len(device.planes), len(meeting.hello.device.planes or meeting.hello.device.ports)
+    ours, theirs = len(device.planes), len(negotiation.hello.device.planes or negotiation.hello.device.ports)
     if ours != theirs:
         found.append(f"this end has {ours} planes and the other {theirs}, so {min(ours, theirs)} were used")
     for fault in (rule.table for rule in device._nic.injector.rules if not rule.met):
@@ -104,7 +114,7 @@ def warnings(device: Device, meeting: Meeting) -> list[str]:
     return found
 
 
-def _round_trip(channel: Channel) -> int:
+def _round_trip(channel: SetupChannel) -> int:
     """In nanoseconds. Each end answers the other's ping with its next, so any two exchanges span a round trip."""
     times = []
     for _ in range(_PINGS + 2):
@@ -113,21 +123,21 @@ def _round_trip(channel: Channel) -> int:
     return min(later - earlier for earlier, later in zip(times, times[2:], strict=False))
 
 
-def _try_sizes(channel: Channel, nic: Nic, peer: Peer, most: int, round_trip: float) -> int:
+def _probe_mtu(channel: SetupChannel, nic: SoftNic, peer: Peer, most: int, round_trip: float) -> int:
     """A link further on may have a smaller MTU and say nothing. A plane that passes no size is taken to be down."""
     sizes = [pmtu for pmtu in PMTUS if pmtu <= most]
     heard: list[int] = []
-    for _ in range(_TRIAL_ROUNDS):
+    for _ in range(_PROBE_ROUNDS):
         with nic:
             for plane in range(peer.planes):
                 for size in sizes:
-                    nic.carrier.pack(trial(peer.number, plane, size), datagram := Datagram())
+                    nic.carrier.pack(mtu_probe(peer.number, plane, size), datagram := Datagram())
                     nic.carrier.link.send(datagram, 0)
             nic.carrier.link.flush(0)
         channel.swap(Ping())
-        nic.wait_until(lambda: all(way.trial_heard >= sizes[-1] for way in peer.ways), round_trip + _TRIAL_WAIT)
-        ours = [way.trial_heard for way in peer.ways]
-        heard = ours + channel.swap(Heard(sizes=ours)).sizes
+        nic.wait_until(lambda: all(port.largest_probe >= sizes[-1] for port in peer.ports), round_trip + _PROBE_WAIT)
+        ours = [port.largest_probe for port in peer.ports]
+        heard = ours + channel.swap(MtuProbeResult(sizes=ours)).sizes
         if min(heard) >= sizes[-1]:
             break
     return min([most, *(size for size in heard if size in PMTUS)])

@@ -23,8 +23,8 @@ class _Message(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, ser_json_bytes="base64", val_json_bytes="base64")
 
 
-class PlaneEnd(_Message):
-    """One end of a plane of carrier `udp`. `labels` says whether it can send and see flow labels."""
+class PlaneAddress(_Message):
+    """A device's sockets on one plane of carrier `udp`. `labels` says whether it can send and see flow labels."""
 
     address: IPvAnyAddress
     port: _Port
@@ -36,7 +36,7 @@ class DeviceAddress(_Message):
     """With `planes` for carrier `udp`, or `ports` for `raw`. `buffer_bytes` is what one plane's socket can hold."""
 
     key: _Count  # tells a device from an earlier one that had the same ports
-    planes: list[PlaneEnd] = Field([], max_length=MAX_PLANES)
+    planes: list[PlaneAddress] = Field([], max_length=MAX_PLANES)
     ports: list[HostPort] = Field([], max_length=MAX_PLANES)
     buffer_bytes: _Count
 
@@ -63,7 +63,7 @@ class Hello(_Message):
     info: bytes = Field(b"", max_length=LONGEST_INFO)
 
 
-class Terms(_Message):
+class PathInfo(_Message):
     """Each end's findings, once it knows the other's planes. The smaller of each figure holds."""
 
     type: Literal["terms"] = "terms"
@@ -71,25 +71,25 @@ class Terms(_Message):
     round_trip: int = Field(ge=0, lt=2**50)
 
 
-class Heard(_Message):
-    """The largest trial payload that has arrived on each plane."""
+class MtuProbeResult(_Message):
+    """The largest probe's payload that has arrived on each plane."""
 
     type: Literal["heard"] = "heard"
     sizes: list[_Count] = Field(max_length=MAX_PLANES)
 
 
-class Region(_Message):
+class RegionInfo(_Message):
     address: _Count
     r_key: int = Field(ge=0, lt=2**32)
     length: _Count
 
 
-class Card(_Message):
+class QpInfo(_Message):
     """A QP, the memory that the peer may write to, and the start of this end's denylist."""
 
     type: Literal["card"] = "card"
     qp: QpAddress
-    region: Region | None
+    region: RegionInfo | None
     denied: list[_Target] = Field([], max_length=MOST_DENIED)
 
 
@@ -110,12 +110,12 @@ class Abort(_Message):
     reason: str
 
 
-class Offer(_Message):
+class FileOffer(_Message):
     type: Literal["offer"] = "offer"
     size: _Count | None
 
 
-class Sent(_Message):
+class FileSent(_Message):
     type: Literal["sent"] = "sent"
     size: _Count
     sha256: str
@@ -123,7 +123,7 @@ class Sent(_Message):
     retransmitted: _Count
 
 
-class Stored(_Message):
+class FileStored(_Message):
     type: Literal["stored"] = "stored"
     plane_bytes: list[_Count]
     placed: _Count
@@ -132,12 +132,12 @@ class Stored(_Message):
     ecn_marked: _Count
 
 
-class Figures(_Message):
+class PerfRow(_Message):
     """One end's row of `mrc perf`; empty if it has nothing to report."""
 
     type: Literal["figures"] = "figures"
     row: dict[str, Any]
 
 
-Message = Hello | Terms | Heard | Card | Ping | Bye | Abort | Offer | Sent | Stored | Figures
+Message = Hello | PathInfo | MtuProbeResult | QpInfo | Ping | Bye | Abort | FileOffer | FileSent | FileStored | PerfRow
 ADAPTER: TypeAdapter[Message] = TypeAdapter(Annotated[Message, Field(discriminator="type")])

@@ -9,22 +9,22 @@ from typing import Protocol
 from weakref import WeakValueDictionary
 
 from softmrc.device.carriers.base import Carrier
-from softmrc.device.carriers.injection import Injector
-from softmrc.device.carriers.link import Link
-from softmrc.device.pump import Pump
-from softmrc.device.sleeper import Sleeper
+from softmrc.device.carriers.injection import FaultInjector
+from softmrc.device.carriers.link import DatagramLink
+from softmrc.device.datapath import Datapath
+from softmrc.device.poller import Poller
 from softmrc.errors import InputError
 from softmrc.plugins import blaming_user_code
 from softmrc.protocol.completion import Cqe
 from softmrc.protocol.send.qp_group import QpGroup
 
-_CHORES_EVERY = 100_000_000  # nanoseconds
+_HOUSEKEEPING_EVERY = 100_000_000  # nanoseconds
 _STAND_BACK = 0.002  # seconds
 _GIVE_WAY = 0.00005
 RESTART_AT = 1 << 62  # picoseconds: half of what the engine's clock can count
 
 
-class Served(Protocol):
+class QpCallbacks(Protocol):
     """A QP, as the NIC sees it."""
 
     @property
@@ -35,22 +35,22 @@ class Served(Protocol):
     def restart_clock(self) -> None: ...
 
 
-class Nic:
+class SoftNic:
     """`with nic:` takes the lock. Whoever holds it may make progress, and the thread does when nobody else has.
 
     The lock and the GIL are kept through a batch. Each release of the GIL beside a busy thread costs 5 ms.
     """
 
-    def __init__(self, carrier: Carrier, injector: Injector, link: Link, clock: Callable[[], int]) -> None:
+    def __init__(self, carrier: Carrier, injector: FaultInjector, link: DatagramLink, clock: Callable[[], int]) -> None:
         self.carrier = carrier
         self.injector = injector
-        self.pump = Pump(carrier, injector, link, clock)
-        self.endpoint = self.pump.endpoint
+        self.datapath = Datapath(carrier, injector, link, clock)
+        self.endpoint = self.datapath.endpoint
         self.lock = RLock()
         self.closed = False
-        self.qps: dict[int, Served] = {}
+        self.qps: dict[int, QpCallbacks] = {}
         self.groups: WeakValueDictionary[Hashable, QpGroup] = WeakValueDictionary()
-        self.chores: list[Callable[[], None]] = []
+        self.periodic_tasks: list[Callable[[], None]] = []
         self.on_ports: Callable[[int, int], None] = lambda before, after: None
         self.watchers: dict[Callable[[], None], Callable[[], object]] = {}  # what to call once its condition holds
         self.winding_down = False  # new writes wait, so that the clock can begin again
@@ -58,10 +58,10 @@ class Nic:
         self._failure: Exception | None = None
         self._callers: deque[None] = deque()  # one for each thread that waits for the lock
         self._polled = False
-        self._spare_sleepers: list[Sleeper] = []
-        self._failures_seen = self._chores_at = self._thread_wakes_at = 0
+        self._spare_pollers: list[Poller] = []
+        self._failures_seen = self._housekeeping_at = self._thread_wakes_at = 0
         self._ports = self.endpoint.ports
-        self._thread: tuple[Thread, Sleeper] | None = None
+        self._thread: tuple[Thread, Poller] | None = None
 
     def __enter__(self) -> None:
         self._callers.append(None)
@@ -81,20 +81,20 @@ class Nic:
         return self._thread is not None
 
     def start_thread(self) -> None:
-        sleeper = Sleeper(self.descriptors)
-        self._thread = (Thread(target=self._run, args=(sleeper,), name="softmrc-device", daemon=True), sleeper)
+        poller = Poller(self.descriptors)
+        self._thread = (Thread(target=self._run, args=(poller,), name="softmrc-device", daemon=True), poller)
         self._thread[0].start()
 
     def poll(self) -> None:
         """Make progress for the program. Needs the lock, as do `transmit`, `settle` and `wait_time`."""
         self._polled = True
-        self._do(self.pump.step)
-        self._rouse_thread()
+        self._do(self.datapath.step)
+        self._wake_thread()
 
     def transmit(self) -> None:
         """Send what a call has just made ready."""
-        self._do(self.pump.transmit)
-        self._rouse_thread()
+        self._do(self.datapath.transmit)
+        self._wake_thread()
 
     def settle(self) -> None:
         """Hand out what the engine has finished, and wake those who wait for it."""
@@ -114,7 +114,7 @@ class Nic:
 
     def wait_time(self) -> float:
         """Seconds for which there is nothing to do, unless a packet comes."""
-        return max(min(self.pump.wait(), self._chores_at - self.pump.host_time), 0) / 1e9
+        return max(min(self.datapath.wait(), self._housekeeping_at - self.datapath.host_time), 0) / 1e9
 
     def wait_until(self, condition: Callable[[], object], timeout: float | None) -> bool:
         """Make progress until the condition holds. It is asked under the lock, which the caller must not hold."""
@@ -129,10 +129,10 @@ class Nic:
                 if (left := deadline - time.monotonic()) <= 0:
                     return False
                 if (wait := min(self.wait_time(), left)) > 0:
-                    sleeper = self._spare_sleepers.pop() if self._spare_sleepers else Sleeper(self.descriptors)
-                    self.watchers[sleeper.wake] = condition
+                    poller = self._spare_pollers.pop() if self._spare_pollers else Poller(self.descriptors)
+                    self.watchers[poller.wake] = condition
             if wait > 0:
-                self._sleep(sleeper, wait)
+                self._sleep(poller, wait)
             elif self._callers:
                 time.sleep(_GIVE_WAY)
 
@@ -141,24 +141,24 @@ class Nic:
             self.closed = True
             self._wake(dict(self.watchers))
         if self._thread is not None:
-            thread, sleeper = self._thread
-            sleeper.wake()
+            thread, poller = self._thread
+            poller.wake()
             if thread is not current_thread():
                 thread.join()
-            sleeper.close()
-        while self._spare_sleepers:
-            self._spare_sleepers.pop().close()
+            poller.close()
+        while self._spare_pollers:
+            self._spare_pollers.pop().close()
 
-    def _sleep(self, sleeper: Sleeper, seconds: float) -> None:
+    def _sleep(self, poller: Poller, seconds: float) -> None:
         try:
-            sleeper.sleep(seconds)
+            poller.sleep(seconds)
         finally:
             with self.lock:
-                self.watchers.pop(sleeper.wake, None)
+                self.watchers.pop(poller.wake, None)
                 if self.closed:
-                    sleeper.close()
+                    poller.close()
                 else:
-                    self._spare_sleepers.append(sleeper)
+                    self._spare_pollers.append(poller)
 
     def _wake(self, watchers: Mapping[Callable[[], None], object]) -> None:
         for wake in watchers:
@@ -169,8 +169,8 @@ class Nic:
         """An exception, such as from a user's policy, leaves the engine in doubt, and so ends the device."""
         try:
             work()
-            if self.pump.host_time >= self._chores_at or self.winding_down:
-                self._do_chores()
+            if self.datapath.host_time >= self._housekeeping_at or self.winding_down:
+                self._do_housekeeping()
             self.settle()
         except Exception:
             try:
@@ -181,28 +181,28 @@ class Nic:
                 self._wake(dict(self.watchers))
                 raise
 
-    def _do_chores(self) -> None:
-        self.winding_down = self.pump.now >= RESTART_AT
-        if self.winding_down and not self.pump.probes and all(qp.is_idle for qp in self.qps.values()):
+    def _do_housekeeping(self) -> None:
+        self.winding_down = self.datapath.now >= RESTART_AT
+        if self.winding_down and not self.datapath.probes and all(qp.is_idle for qp in self.qps.values()):
             self.settle()
             self.winding_down = False
-            self.pump.now = 0
+            self.datapath.now = 0
             self.groups.clear()
             for qp in self.qps.values():
                 qp.restart_clock()
-        if self.pump.host_time >= self._chores_at:
-            self._chores_at = self.pump.host_time + _CHORES_EVERY
+        if self.datapath.host_time >= self._housekeeping_at:
+            self._housekeeping_at = self.datapath.host_time + _HOUSEKEEPING_EVERY
             for qp in self.qps.values():
                 qp.probe_while_idle()
-            for chore in list(self.chores):
-                chore()
+            for task in list(self.periodic_tasks):
+                task()
 
-    def _rouse_thread(self) -> None:
-        if self._thread is not None and self.pump.host_time + self.pump.wait() < self._thread_wakes_at:
+    def _wake_thread(self) -> None:
+        if self._thread is not None and self.datapath.host_time + self.datapath.wait() < self._thread_wakes_at:
             self._thread_wakes_at = 0
             self._thread[1].wake()
 
-    def _run(self, sleeper: Sleeper) -> None:
+    def _run(self, poller: Poller) -> None:
         with suppress(Exception):  # it is kept in _failure, for the program's next call
             while not self.closed and self._failure is None:
                 self._thread_wakes_at = 0
@@ -213,8 +213,8 @@ class Nic:
                 with self.lock:
                     if self.closed:
                         return
-                    self._do(self.pump.step)
+                    self._do(self.datapath.step)
                     wait = self.wait_time()
-                    self._thread_wakes_at = self.pump.host_time + int(wait * 1e9)
+                    self._thread_wakes_at = self.datapath.host_time + int(wait * 1e9)
                 if wait > 0:
-                    sleeper.sleep(wait)
+                    poller.sleep(wait)

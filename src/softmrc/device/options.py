@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 
 from softmrc.device.addresses import IpAddress, parse_planes
-from softmrc.device.carriers.calls import can_batch
+from softmrc.device.carriers.socket_io import can_batch
 from softmrc.device.faults import DeviceFault, FaultLike, check_plane, parse_fault
 from softmrc.errors import InputError
 from softmrc.fabric.denylist import Denylist, load_denylist
@@ -20,7 +20,7 @@ PlanesLike = int | str | Sequence[str | IpAddress]
 
 
 @dataclass(frozen=True)
-class Options:
+class DeviceOptions:
     planes: list[IpAddress] | int | None
     host: Host | None
     faults: list[DeviceFault]
@@ -37,7 +37,7 @@ class Options:
             [f"{len(unused)} of the denylist's entries, such as {unused[0]}, had no effect; {advice}"] if unused else []
         )
 
-    def following(self, planes: int, near: IpAddress) -> "Options":
+    def following(self, planes: int, near: IpAddress) -> "DeviceOptions":
         """On loopback, an end that named no planes takes as many as its peer has."""
         return replace(self, planes=planes) if self.planes is None and near.is_loopback and planes else self
 
@@ -50,7 +50,7 @@ def resolve(
     pcap: PathLikeText | None = None,
     burst: int | None = None,
     flags: bool = False,
-) -> Options:
+) -> DeviceOptions:
     """With `flags`, an error names the command line's flag."""
     dashes = "--" * flags
     if planes is not None and host is not None:
@@ -69,7 +69,7 @@ def resolve(
             check_plane(fault, known)
     denylist = denylist or _variable("DENYLIST")
     denied = load_denylist(Path(denylist), loaded.topology if loaded else None) if denylist else Denylist()
-    return Options(chosen, loaded, parsed, denied, Path(pcap) if pcap else None, _burst(burst, loaded, dashes))
+    return DeviceOptions(chosen, loaded, parsed, denied, Path(pcap) if pcap else None, _burst(burst, loaded, dashes))
 
 
 def _variable(name: str) -> str | None:

@@ -5,7 +5,7 @@ from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet
 from softmrc.protocol.settings import PMTUS
 
-TRIAL_QPN = 0  # no QP has it
+MTU_PROBE_QPN = 0  # no QP has it
 _LONGEST_HEADERS = codes.WRITE_LENGTH + 8  # from UDP's on, with a timestamp and an immediate
 
 
@@ -18,10 +18,10 @@ def largest_pmtu(room: int) -> int:
     return max(pmtu for pmtu in PMTUS if pmtu <= room - _LONGEST_HEADERS)
 
 
-def trial(peer: int, plane: int, pmtu: int) -> Packet:
+def mtu_probe(peer: int, plane: int, pmtu: int) -> Packet:
     """The longest packet of this PMTU, to see whether it gets through."""
     packet = Packet()
-    packet.destination, packet.plane, packet.dqp = peer, plane, TRIAL_QPN
+    packet.destination, packet.plane, packet.dqp = peer, plane, MTU_PROBE_QPN
     packet.opcode, packet.ts = codes.WRITE_ONLY_IMM, True
     packet.payload_length = packet.dmalen = pmtu
     packet.udp_length = pmtu + _LONGEST_HEADERS

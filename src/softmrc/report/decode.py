@@ -29,21 +29,21 @@ _SHOWN = ("payload_length", "imm", "cack_psn", "ooo_count", "nack_reason", "synd
 
 
 @dataclass
-class _Sum:
+class _QpTotal:
     destination: str
     counts: Counter[str] = field(default_factory=Counter)
     evs: set[tuple[str, int]] = field(default_factory=set)
 
 
-class QpSums:
+class QpTotals:
     """By the QPN that frames are addressed to. So a connection has two rows: one for data, and one for its replies."""
 
     def __init__(self) -> None:
-        self._sums: dict[tuple[int, bytes], _Sum] = {}
+        self._sums: dict[tuple[int, bytes], _QpTotal] = {}
 
     def add(self, frame: Fields) -> None:
         dqp, destination = frame["dqp"], frame.get("destination", "")
-        total = self._sums.setdefault((dqp, _owner(destination) if dqp < _UNIQUE_QPNS else b""), _Sum(destination))
+        total = self._sums.setdefault((dqp, _owner(destination) if dqp < _UNIQUE_QPNS else b""), _QpTotal(destination))
         total.counts["frames"] += 1
         if frame["icrc"] == "bad" or "problem" in frame:
             total.counts["bad_icrcs"] += frame["icrc"] == "bad"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from softmrc.device.perf.run import Bench, Measurement
+from softmrc.device.perf.run import Measurement, PerfTest
 
 RULE = "-" * 87
 _RATES = ("BW_peak", "BW_average", "MsgRate")
@@ -19,24 +19,24 @@ _LATENCY_COLUMNS = {
 
 
 class PerfReport:
-    def __init__(self, bench: Bench, gigabits: bool) -> None:
-        plan, terms = bench.plan, bench.terms
-        self._is_latency = plan.kind == "write-lat"
+    def __init__(self, test: PerfTest, gigabits: bool) -> None:
+        config, parameters = test.config, test.parameters
+        self._is_latency = config.kind == "write-lat"
         self._unit = "Gb/sec" if gigabits else "MiB/sec"
         self._bytes_per_unit = 10**9 // 8 if gigabits else 1 << 20
-        self.both_ways = plan.bidirectional and not self._is_latency
-        self._is_reversed = plan.reverse
+        self.both_ways = config.bidirectional and not self._is_latency
+        self._is_reversed = config.reverse
         kind = "Latency" if self._is_latency else "Bidirectional BW" if self.both_ways else "BW"
         self.results: list[dict[str, Any]] = []
         self.info = {
-            "test": f"RDMA_Write{'_imm' * (plan.with_imm or self._is_latency)} {kind} Test",
-            "Device": f"softmrc ({bench.device.carrier})",
+            "test": f"RDMA_Write{'_imm' * (config.with_imm or self._is_latency)} {kind} Test",
+            "Device": f"softmrc ({test.device.carrier})",
             "Connection_type": "MRC",
-            "Number_of_qps": plan.qps,
-            "TX_depth": 1 if self._is_latency else plan.depth,
-            "Mtu": terms.pmtu,
-            "Planes": terms.planes,
-            "Spraying": "per packet" if terms.burst == 1 else f"GSO bursts of {terms.burst}",
+            "Number_of_qps": config.qps,
+            "TX_depth": 1 if self._is_latency else config.depth,
+            "Mtu": parameters.pmtu,
+            "Planes": parameters.planes,
+            "Spraying": "per packet" if parameters.burst == 1 else f"GSO bursts of {parameters.burst}",
             **({} if self._is_latency else {"BW_unit": self._unit}),
         }
 

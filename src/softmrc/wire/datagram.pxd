@@ -10,7 +10,7 @@ cpdef seal(Cursor out, Packet packet, icrc_state)
 cpdef bint has_good_icrc(Cursor source, icrc_state) except -1
 
 @cython.final
-cdef class Flow:
+cdef class UdpFlow:
     cdef readonly object ip
     cdef readonly int source_port, destination_port
     cdef dict _icrc_states

@@ -37,7 +37,7 @@ def has_good_icrc(source: Cursor, icrc_state: int) -> bool:
     return icrc.finish(icrc_state, source, start, source.end - _ICRC_SIZE) == stated
 
 
-class Flow:
+class UdpFlow:
     """The datagrams between two addresses and ports, which the ICRC covers too."""
 
     def __init__(self, ip: IpHeader, source_port: int, destination_port: int) -> None:

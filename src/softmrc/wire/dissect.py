@@ -86,7 +86,7 @@ class Dissector:
         self._ports = {*MRC_PORTS, *ports}
         self._dscps = _OtherTrimming(numbers=trimmed_dscps) if trimmed_dscps else DEFAULT_DSCPS
 
-    def dissect(self, record: pcap.Record) -> Fields | None:
+    def dissect(self, record: pcap.CaptureRecord) -> Fields | None:
         """None for other traffic, which includes plain RoCE."""
         snapped = len(record.data) < record.length <= _LONGEST_FRAME
         data = self._ip_packet(record.link_type, record.data.ljust(record.length, b"\0") if snapped else record.data)

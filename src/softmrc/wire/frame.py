@@ -17,11 +17,12 @@ from softmrc.wire.ip import (
     IN_UDP,
     UDP,
     IpHeader,
+    IpLayer,
     Ipv6Header,
-    Layer,
     Srh,
     decode_ip,
     decode_srh,
+    encapsulate,
     require,
 )
 
@@ -76,9 +77,7 @@ class Frame:
         if self.outer is None:
             data = self.ip.encode(IN_UDP, len(data)) + data
         else:
-            inner = IN_IPV6 if isinstance(self.ip, Ipv6Header) else IN_IPV4
-            data = (self.srh.encode(inner) if self.srh else b"") + ip_header + data
-            data = self.outer.encode(IN_SRH if self.srh else inner, len(data)) + data
+            data = encapsulate(self.outer, self.srh, ip_header + data)
         if self.ethernet is None:
             return data
         tag = self.ethernet.vlan_tag and _ETHERTYPE_VLAN + self.ethernet.vlan_tag
@@ -135,7 +134,7 @@ def decode_ip_packet(data: bytes, dscps: DscpMap = DEFAULT_DSCPS, ports: Collect
     return Frame(packet, inner.header, None, outer, srh, destination_port, len(body) if trimmed else None, check)
 
 
-def _unwrap(layer: Layer) -> tuple[Ipv6Header | None, Srh | None, Layer]:
+def _unwrap(layer: IpLayer) -> tuple[Ipv6Header | None, Srh | None, IpLayer]:
     if not isinstance(layer.header, Ipv6Header) or layer.next_header not in (IN_IPV4, IN_IPV6, IN_SRH):
         return None, None, layer
     srh, next_header, rest = None, layer.next_header, layer.payload

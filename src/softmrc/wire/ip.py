@@ -61,7 +61,7 @@ IpHeader = Ipv4Header | Ipv6Header
 
 
 @dataclass(frozen=True, slots=True)
-class Layer:
+class IpLayer:
     """A decoded IP header, and where it sits. `payload` is shorter than `payload_length` if it was cut."""
 
     header: IpHeader
@@ -71,7 +71,7 @@ class Layer:
     payload: memoryview
 
 
-def decode_ip(data: memoryview) -> Layer:
+def decode_ip(data: memoryview) -> IpLayer:
     require(data, 1, "an IP header")
     header: IpHeader
     if data[0] >> 4 == 6:
@@ -96,7 +96,7 @@ def decode_ip(data: memoryview) -> Layer:
         )
     else:
         raise NotMrcError(f"IP version {data[0] >> 4}")
-    return Layer(header, data[:size], next_header, length, data[size : size + length])
+    return IpLayer(header, data[:size], next_header, length, data[size : size + length])
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,6 +114,13 @@ class Srh:
         last_entry = len(self.segments) - 1
         fields = (len(body) // 8, _SEGMENT_ROUTING, self.segments_left, last_entry, self.flags, self.tag)
         return _SRH.pack(next_header, *fields) + body
+
+
+def encapsulate(outer: Ipv6Header, srh: Srh | None, packet: bytes) -> bytes:
+    """An IP packet within SRv6's outer header."""
+    inner = IN_IPV6 if packet[0] >> 4 == 6 else IN_IPV4
+    payload = (srh.encode(inner) if srh else b"") + packet
+    return outer.encode(IN_SRH if srh else inner, len(payload)) + payload
 
 
 def decode_srh(data: memoryview) -> tuple[Srh, int, memoryview]:

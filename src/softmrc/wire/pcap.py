@@ -23,7 +23,7 @@ class DamagedCaptureError(WireError):
     """The file starts as a capture, and then breaks off or breaks the format."""
 
 
-class Record(NamedTuple):
+class CaptureRecord(NamedTuple):
     """`time` is in nanoseconds. `data` is shorter than `length` if the capture kept only a frame's start."""
 
     time: int
@@ -41,9 +41,9 @@ class PcapWriter:
         self._file.write(_RECORD.pack(*divmod(nanoseconds, 10**9), len(frame), len(frame)) + frame)
 
 
-def read_capture(file: BinaryIO) -> Iterator[Record]:
+def read_capture(file: BinaryIO) -> Iterator[CaptureRecord]:
     """WireError at once if it is no capture; DamagedCaptureError after the last whole record."""
-    source = _Source(file)
+    source = _RecordReader(file)
     magic = file.read(4)
     source.offset = len(magic)
     if magic == _SECTION:
@@ -59,7 +59,7 @@ def read_capture(file: BinaryIO) -> Iterator[Record]:
     )
 
 
-class _Source:
+class _RecordReader:
     def __init__(self, file: BinaryIO) -> None:
         self.offset = 0
         self._file = file
@@ -74,14 +74,14 @@ class _Source:
         return data
 
 
-def _read_pcap(source: _Source, order: str, tick: int) -> Iterator[Record]:
+def _read_pcap(source: _RecordReader, order: str, tick: int) -> Iterator[CaptureRecord]:
     link_type = unpack_from(f"{order}I", source.read(20), 16)[0] & 0xFFFF
     while header := source.read(_RECORD.size, may_end=True):
         seconds, ticks, kept, length = unpack_from(f"{order}IIII", header)
-        yield Record(seconds * 10**9 + ticks * tick, link_type, source.read(kept), length)
+        yield CaptureRecord(seconds * 10**9 + ticks * tick, link_type, source.read(kept), length)
 
 
-def _read_pcapng(source: _Source) -> Iterator[Record]:
+def _read_pcapng(source: _RecordReader) -> Iterator[CaptureRecord]:
     order, kind = "<", _SECTION
     interfaces: list[tuple[int, int]] = []  # link type, and ticks in a second
     while kind:
@@ -102,10 +102,10 @@ def _read_pcapng(source: _Source) -> Iterator[Record]:
         kind = source.read(4, may_end=True)
 
 
-def _packet(block: int, body: bytes, order: str, interfaces: list[tuple[int, int]]) -> Record | None:
+def _packet(block: int, body: bytes, order: str, interfaces: list[tuple[int, int]]) -> CaptureRecord | None:
     if block == _SIMPLE_PACKET and len(body) >= 4 and interfaces:
         (length,) = unpack_from(f"{order}I", body)
-        return Record(0, interfaces[0][0], body[4 : 4 + length], length)
+        return CaptureRecord(0, interfaces[0][0], body[4 : 4 + length], length)
     if block not in (_OLD_PACKET, _ENHANCED_PACKET) or len(body) < 20:
         return None
     interface, high, low, kept, length = unpack_from(
@@ -114,7 +114,7 @@ def _packet(block: int, body: bytes, order: str, interfaces: list[tuple[int, int
     if interface >= len(interfaces) or 20 + kept > len(body):
         return None
     link_type, ticks = interfaces[interface]
-    return Record((high << 32 | low) * 10**9 // ticks, link_type, body[20 : 20 + kept], length)
+    return CaptureRecord((high << 32 | low) * 10**9 // ticks, link_type, body[20 : 20 + kept], length)
 
 
 def _resolution(options: bytes, order: str) -> int:

@@ -32,11 +32,11 @@ def decode(
     json: JsonFlag = False,
 ) -> None:
     """List the MRC frames of a capture, and sum up each QP."""
-    from softmrc.report.decode import COLUMNS, QpSums, frame_line
+    from softmrc.report.decode import COLUMNS, QpTotals, frame_line
     from softmrc.report.text import table
     from softmrc.wire.dissect import Dissector
 
-    sums, count = QpSums(), 0
+    sums, count = QpTotals(), 0
     for count, frame in enumerate(_frames(capture, Dissector(port or (), trimmed_dscp or ())), start=1):
         sums.add(frame)
         if json and not summary:

@@ -88,16 +88,20 @@ def _contrast(out: "Console", mrc: "Run") -> None:
 
 
 def _transfer(out: "Console") -> None:
-    from softmrc.device.channel import Doorway
+    from softmrc.device.channel import SetupListener
     from softmrc.device.options import resolve
-    from softmrc.device.transfer.output import Output
+    from softmrc.device.transfer.output import OutputFile
     from softmrc.device.transfer.receiver import receive_file
     from softmrc.report.transfer import print_transfer
 
     out.rule("3. Real bytes cross 8 loopback planes, and plane 3 goes dark", align="left")
     out.print(f"The same engine, on UDP sockets: mrc send --fault {_FAULT}\n", soft_wrap=True)
     samples: list[tuple[float, list[int]]] = []
-    with TemporaryDirectory() as folder, closing(Doorway("127.0.0.1", 0)) as doorway, progress_bar("Moving") as update:
+    with (
+        TemporaryDirectory() as folder,
+        closing(SetupListener("127.0.0.1", 0)) as listener,
+        progress_bar("Moving") as update,
+    ):
 
         def record(done: int, total: int | None, plane_bytes: Sequence[int]) -> None:
             samples.append((time.monotonic(), list(plane_bytes)))
@@ -106,14 +110,14 @@ def _transfer(out: "Console") -> None:
         original = Path(folder, "original")
         with original.open("wb") as file:
             file.writelines(os.urandom(1 << 20) for _ in range(_MEBIBYTES))
-        address = f"127.0.0.1:{doorway.address[1]}"
+        address = f"127.0.0.1:{listener.address[1]}"
         command = [sys.executable, "-m", "softmrc", "send", str(original), address, "--planes", "8", "--fault", _FAULT]
         with (
-            closing(Output(Path(folder, "copy"))) as copy,
+            closing(OutputFile(Path(folder, "copy"))) as copy,
             subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as sender,
         ):
             try:
-                summary = receive_file(copy, doorway, resolve(8, faults=()), record, _SENDER_START_SECONDS)
+                summary = receive_file(copy, listener, resolve(8, faults=()), record, _SENDER_START_SECONDS)
             finally:
                 sender.terminate()
     print_transfer(out, "Moved", summary, _history(samples))

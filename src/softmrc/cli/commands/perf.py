@@ -18,21 +18,21 @@ from softmrc.files import write_text
 from softmrc.units import parse_size
 
 if TYPE_CHECKING:
-    from softmrc.device.channel import Channel
+    from softmrc.device.channel import SetupChannel
     from softmrc.device.messages import Hello
-    from softmrc.device.options import Options
+    from softmrc.device.options import DeviceOptions
 
 _ALL_SIZES = [1 << power for power in range(1, 24)]
 _REPORT_EVERY = 5.0  # seconds
 _LARGEST = 1 << 31
 
 
-class Kind(StrEnum):
+class PerfKind(StrEnum):
     BANDWIDTH = "write-bw"
     LATENCY = "write-lat"
 
 
-class Output(StrEnum):
+class PerfMetric(StrEnum):
     BANDWIDTH = "bandwidth"
     MESSAGE_RATE = "message_rate"
     LATENCY = "latency"
@@ -44,7 +44,7 @@ def _flag(*names: str, help: str, least: float | None = None, most: float | None
 
 @accepting_idle_flags
 def perf(
-    kind: Annotated[Kind, typer.Argument(metavar="write-bw|write-lat")],
+    kind: Annotated[PerfKind, typer.Argument(metavar="write-bw|write-lat")],
     host: Annotated[str | None, typer.Argument(metavar="[HOST]", help="The server. With none, be the server.")] = None,
     port: Annotated[int, _flag("-p", "--port", help="The TCP port for set-up (18515).", least=1, most=65535)] = 18515,
     size: Annotated[str | None, _flag("-s", "--size", help="Bytes in a message (65536; for latency 2).")] = None,
@@ -78,7 +78,7 @@ def perf(
     no_peak: Annotated[bool, typer.Option("-N", "--noPeak", help="Do not work out the peak.")] = False,
     for_ever: Annotated[bool, typer.Option("--run_infinitely", help="Report every 5 s, or -D, until stopped.")] = False,
     output: Annotated[
-        Output | None,
+        PerfMetric | None,
         _flag("--output", help="Print only the average bandwidth, message_rate or latency.", metavar="WHAT"),
     ] = None,
     out_json: Annotated[bool, typer.Option("--out_json", help="Also write the JSON to perftest_out.json.")] = False,
@@ -100,14 +100,14 @@ def perf(
     The server follows the client's sizes and counts. perftest's flags for the card, its memory and the
     connection's set-up, such as -d, -x, -F, -R, -S, -I and -T, are accepted, and have no effect.
     """
-    from softmrc.device.perf.plan import Plan
-    from softmrc.device.perf.run import Bench
+    from softmrc.device.perf.config import PerfConfig
+    from softmrc.device.perf.run import PerfTest
     from softmrc.device.verbs.attributes import QpAttributes
     from softmrc.device.verbs.profiles import EvProfile
     from softmrc.plugins import blaming_user_code, find_policy
     from softmrc.report.perf import RULE, PerfReport
 
-    is_latency = kind is Kind.LATENCY
+    is_latency = kind is PerfKind.LATENCY
     if duration is not None and iterations is not None:
         raise InputError("-D runs for a time, and -n for a count; give only one")
     if for_ever and (json or all_sizes):
@@ -116,13 +116,13 @@ def perf(
         raise InputError("write-lat uses one QP; leave out -q")
     if connection.upper() not in ("RC", "MRC"):
         raise InputError(f"-c {connection}: MRC has only reliable connections; give -c RC, or leave it out")
-    if output is not None and is_latency != (output is Output.LATENCY):
+    if output is not None and is_latency != (output is PerfMetric.LATENCY):
         choices = "latency" if is_latency else "bandwidth or message_rate"
         raise InputError(f"--output {output}: {kind} gives {choices}")
     if output is not None and json:
         raise InputError("--output prints one number, and --json a document; give only one, or use --out_json")
     duration = duration or (_REPORT_EVERY if for_ever else None)
-    plan = Plan(
+    config = PerfConfig(
         kind="write-lat" if is_latency else "write-bw",
         sizes=_ALL_SIZES if all_sizes else [_size(size or ("2" if is_latency else "65536"))],
         iterations=iterations or (1000 if is_latency else 5000),
@@ -154,10 +154,10 @@ def perf(
 
     channel, hello = _find_peer(host, port, bind, kind, options)
     with closing(channel), channel.explaining_failure(), blaming_user_code(), ExitStack() as stack:
-        bench = Bench(stack, channel, hello, plan, options, attributes)
-        report = PerfReport(bench, gigabits)
+        test = PerfTest(stack, channel, hello, config, options, attributes)
+        report = PerfReport(test, gigabits)
         say(report.heading())
-        for measurement in bench.measurements():
+        for measurement in test.measurements():
             say(report.add(measurement))
             if output is not None:
                 print(report.figure(output), flush=True)
@@ -166,7 +166,7 @@ def perf(
             if json_file is not None:
                 write_text(json_file, jsonlib.dumps(report.document(), indent=2) + "\n")
         say(RULE)
-        print_warnings(bench.warnings())
+        print_warnings(test.warnings())
     if json:
         print(jsonlib.dumps(report.document(), indent=2))
 
@@ -193,21 +193,21 @@ def _margin(given: float | None, duration: float | None) -> float:
 
 
 def _find_peer(
-    host: str | None, port: int, bind: str | None, kind: Kind, options: "Options"
-) -> tuple["Channel", "Hello | None"]:
+    host: str | None, port: int, bind: str | None, kind: PerfKind, options: "DeviceOptions"
+) -> tuple["SetupChannel", "Hello | None"]:
     from softmrc.device.addresses import format_host_port
-    from softmrc.device.channel import Doorway, dial
+    from softmrc.device.channel import SetupListener, dial
 
     if host is not None:
         advice = f"start `mrc perf {kind}` there, with --bind_source_ip unless that is this machine"
         return dial(host.strip("[]"), port, "the server", advice), None
     bind = bind or _where_to_listen(options)
-    with closing(Doorway(bind, port, warn=lambda warning: print_warnings([warning]))) as doorway:
+    with closing(SetupListener(bind, port, warn=lambda warning: print_warnings([warning]))) as listener:
         print_message(f"Waiting for a client on {format_host_port(bind, port)}", "dim")
-        return doorway.admit("the client")
+        return listener.accept("the client")
 
 
-def _where_to_listen(options: "Options") -> str:
+def _where_to_listen(options: "DeviceOptions") -> str:
     """On loopback, unless the planes reach further."""
     planes = options.planes if isinstance(options.planes, list) else []
     if options.host is not None or not all(plane.is_loopback for plane in planes):

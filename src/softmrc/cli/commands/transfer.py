@@ -15,7 +15,7 @@ from softmrc.errors import InputError
 from softmrc.units import rounded_size
 
 if TYPE_CHECKING:
-    from softmrc.device.transfer.session import Summary
+    from softmrc.device.transfer.session import TransferSummary
 
 
 def send(
@@ -61,20 +61,20 @@ def recv(
 ) -> None:
     """Receive one file from `mrc send`."""
     from softmrc.device.addresses import parse_host_port
-    from softmrc.device.channel import Doorway
-    from softmrc.device.transfer.output import Output
+    from softmrc.device.channel import SetupListener
+    from softmrc.device.transfer.output import OutputFile
     from softmrc.device.transfer.receiver import receive_file
 
     address, options = parse_host_port(listen), flags.device_options(planes, host_file, fault, denylist, pcap, burst)
     _refuse_capture_over(output, pcap)
     with (
-        closing(Output(output)) as file,
-        closing(Doorway(*address, warn=lambda warning: print_warnings([warning]))) as doorway,
+        closing(OutputFile(output)) as file,
+        closing(SetupListener(*address, warn=lambda warning: print_warnings([warning]))) as listener,
         progress_bar("Receiving") as update,
     ):
         print_message(f"Waiting for a sender on {listen}", "dim")
         summary = receive_file(
-            file, doorway, options, lambda done, total, _: update(done, total, lambda: rounded_size(done))
+            file, listener, options, lambda done, total, _: update(done, total, lambda: rounded_size(done))
         )
     _print("Received", summary, json)
 
@@ -84,7 +84,7 @@ def _refuse_capture_over(file: Path, pcap: Path | None) -> None:
         raise InputError(f"--pcap: the capture would overwrite {file}; give it a name of its own")
 
 
-def _print(verb: str, summary: "Summary", json: bool) -> None:
+def _print(verb: str, summary: "TransferSummary", json: bool) -> None:
     from softmrc.report.transfer import print_transfer
 
     print_warnings(summary.warnings)

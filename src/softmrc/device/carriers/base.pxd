@@ -9,7 +9,7 @@ cdef class Peer:
     cdef readonly int number, planes
     cdef public int users
     cdef readonly object address
-    cdef readonly list ways
+    cdef readonly list ports
 
 cdef class Carrier:
     cdef readonly object link, address

@@ -17,14 +17,14 @@ class ForeignError(Exception):
 
 
 class Peer:
-    """Another device, under the engine's number for it. `ways` is the carrier's own record of each plane."""
+    """Another device, under the engine's number for it. `ports` is the carrier's own record of each plane."""
 
     def __init__(self, number: int, address: DeviceAddress, planes: int) -> None:
         self.number = number
         self.address = address
         self.planes = planes
         self.users = 0
-        self.ways: list[Any] = []
+        self.ports: list[Any] = []
 
 
 class Carrier:
@@ -47,7 +47,7 @@ class Carrier:
         if peer is None:
             self._peers_made = self._peers_made % 0x7FFFFFFF + 1
             peer = Peer(self._peers_made, address, min(self.planes, len(address.planes or address.ports)))
-            self._admit(peer)
+            self._add_peer(peer)
             self.peers[peer.number] = peer
         peer.users += 1
         return peer
@@ -56,7 +56,7 @@ class Carrier:
         peer.users -= 1
         if peer.users == 0:
             del self.peers[peer.number]
-            self._dismiss(peer)
+            self._remove_peer(peer)
 
     def pack(self, packet: Packet, datagram: Datagram) -> bool:
         """False if its peer has gone."""
@@ -98,8 +98,8 @@ class Carrier:
     def close(self) -> None:
         raise NotImplementedError
 
-    def _admit(self, peer: Peer) -> None:
+    def _add_peer(self, peer: Peer) -> None:
         raise NotImplementedError
 
-    def _dismiss(self, peer: Peer) -> None:
+    def _remove_peer(self, peer: Peer) -> None:
         raise NotImplementedError

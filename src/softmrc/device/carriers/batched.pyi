@@ -1,6 +1,6 @@
 from softmrc.device.carriers.link import Datagram
 
-class BatchedCalls:
+class BatchedSocketIo:
     too_long: int
     def __init__(self, descriptor: int, family: int, burst: int) -> None: ...
     def send(self, datagrams: list[Datagram]) -> None: ...

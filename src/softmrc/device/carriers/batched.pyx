@@ -57,7 +57,7 @@ cdef sockaddr_in6 names[BATCH]
 cdef size_t controls[BATCH][CONTROL_WORDS]
 
 
-cdef class BatchedCalls:
+cdef class BatchedSocketIo:
     cdef public int64_t too_long
     cdef int _descriptor, _family, _burst
     cdef bint _labels

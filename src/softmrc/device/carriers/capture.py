@@ -6,16 +6,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from softmrc.device.carriers.base import Carrier
-from softmrc.device.carriers.link import Datagram, Link
+from softmrc.device.carriers.link import Datagram, DatagramLink
 from softmrc.errors import InputError
 from softmrc.files import reason
 from softmrc.wire.pcap import PcapWriter
 
 
-class Capture(Link):
+class CaptureLink(DatagramLink):
     """It sits at the port: it sees what is sent before any injected fault does, and what arrives after."""
 
-    def __init__(self, below: Link, carrier: Carrier, path: Path) -> None:
+    def __init__(self, below: DatagramLink, carrier: Carrier, path: Path) -> None:
         super().__init__(below)
         self._carrier = carrier
         self._path = path

@@ -3,9 +3,9 @@
 from heapq import heappop, heappush
 
 from softmrc.device.carriers.base import Carrier
-from softmrc.device.carriers.link import Datagram, Link
+from softmrc.device.carriers.link import Datagram, DatagramLink
 from softmrc.device.faults import DeviceFault
-from softmrc.device.pmtu import TRIAL_QPN
+from softmrc.device.pmtu import MTU_PROBE_QPN
 from softmrc.protocol import arithmetic, codes
 from softmrc.protocol.packet import is_write
 from softmrc.protocol.randomness import RandomStream, derive_key
@@ -20,7 +20,7 @@ _MOST_HELD = 1 << 16
 _DROPPED = -1
 
 
-class Rule:
+class FaultRule:
     """One fault. Each plane and direction draws from its own stream, so that a seed picks the same packets."""
 
     def __init__(self, table: DeviceFault, planes: int, number: int, origin: int) -> None:
@@ -39,7 +39,7 @@ class Rule:
     def time(self, now: int) -> int:
         return max(now - self.origin, 0)
 
-    def strikes(self, plane: int, lane: int, now: int) -> bool:
+    def applies(self, plane: int, lane: int, now: int) -> bool:
         time = self.time(now)
         if not self.planes & arithmetic.bit(plane) or not self.schedule.is_active(time):
             return False
@@ -65,16 +65,16 @@ class Rule:
             datagram.data[first + stream.below(datagram.end - first)] ^= 1 << stream.below(8)
 
 
-class Injector(Link):
+class FaultInjector(DatagramLink):
     """A fault acts in both directions. Its times count from the first data that is posted here, or that comes.
 
     That data need not get through, or a fault that stops it all would never end.
     """
 
     def __init__(self, carrier: Carrier) -> None:
-        Link.__init__(self, carrier.link)
-        self.rules: list[Rule] = []
-        self.struck = [0] * carrier.planes
+        DatagramLink.__init__(self, carrier.link)
+        self.rules: list[FaultRule] = []
+        self.injected = [0] * carrier.planes
         self.started = False
         self._carrier = carrier
         self._link_change_at = codes.NEVER
@@ -82,7 +82,7 @@ class Injector(Link):
         self._held: list[list[tuple[int, int, Datagram]]] = [[], []]  # heaps: what arrives, and what leaves
 
     def add(self, table: DeviceFault, now: int) -> None:
-        self.rules.append(Rule(table, len(self.struck), self._rules_made, now if self.started else codes.NEVER))
+        self.rules.append(FaultRule(table, len(self.injected), self._rules_made, now if self.started else codes.NEVER))
         self._rules_made += 1
 
     def heal(self, plane: int | None) -> None:
@@ -139,9 +139,9 @@ class Injector(Link):
         wait = 0
         lane = 2 * datagram.plane + outgoing
         for rule in self.rules:
-            if rule.strikes(datagram.plane, lane, now):
-                self.struck[datagram.plane] += 1
-                longer = self._strike(rule, lane, datagram, now + wait)
+            if rule.applies(datagram.plane, lane, now):
+                self.injected[datagram.plane] += 1
+                longer = self._apply(rule, lane, datagram, now + wait)
                 if longer == _DROPPED:
                     return False
                 wait += longer
@@ -150,13 +150,13 @@ class Injector(Link):
         return wait == 0
 
     def _is_data(self, datagram: Datagram) -> bool:
-        """A Write, but no trial of the MTU."""
+        """A Write, but no MTU probe."""
         bth = self._carrier.find_bth(datagram)
         if bth == codes.NONE or bth + 8 > datagram.end or not is_write(datagram.data[bth]):
             return False
-        return int.from_bytes(datagram.data[bth + 5 : bth + 8]) != TRIAL_QPN
+        return int.from_bytes(datagram.data[bth + 5 : bth + 8]) != MTU_PROBE_QPN
 
-    def _strike(self, rule: Rule, lane: int, datagram: Datagram, now: int) -> int:
+    def _apply(self, rule: FaultRule, lane: int, datagram: Datagram, now: int) -> int:
         """Returns how long the datagram is held up, or _DROPPED."""
         kind = rule.kind
         if kind in ("delay", "reorder"):

@@ -13,8 +13,8 @@ cdef class Datagram(Cursor):
     @cython.locals(copy=Datagram)
     cpdef Datagram copy(self)
 
-cdef class Link:
-    cdef readonly Link below
+cdef class DatagramLink:
+    cdef readonly DatagramLink below
 
     cpdef int64_t ports_up(self, int64_t now) except -1
     cpdef int64_t due_at(self) except -1

@@ -29,10 +29,10 @@ class Datagram(Cursor):
         return copy
 
 
-class Link:
+class DatagramLink:
     """Passes everything to the link below. Times are the host's, in nanoseconds."""
 
-    def __init__(self, below: "Link") -> None:
+    def __init__(self, below: "DatagramLink") -> None:
         self.below = below
 
     def descriptors(self) -> Sequence[int]:

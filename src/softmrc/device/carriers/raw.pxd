@@ -5,7 +5,7 @@ from softmrc.device.carriers.link cimport Datagram
 from softmrc.device.carriers.sockets cimport SocketLink
 from softmrc.protocol cimport arithmetic, codes
 from softmrc.protocol.packet cimport Packet
-from softmrc.wire.datagram cimport Flow
+from softmrc.wire.datagram cimport UdpFlow
 
 cdef int _ETHERNET, _IPV6, _UDP, _LOOK_EVERY, _REMEMBERED
 
@@ -20,7 +20,7 @@ cdef class RawLink(SocketLink):
     cpdef Datagram receive(self, int64_t now)
 
 @cython.final
-cdef class Way:
+cdef class RawPeerPort:
     cdef readonly int peer
     cdef readonly object routes
     cdef object _block, _near, _far
@@ -28,15 +28,15 @@ cdef class Way:
     cdef dict _outgoing, _incoming
 
     cdef tuple outgoing(self, entropy)
-    cdef Flow incoming(self, ports)
+    cdef UdpFlow incoming(self, ports)
 
 cdef class RawCarrier(Carrier):
-    cdef list _ports, _own, _ways
+    cdef list _ports, _own, _by_source
     cdef object _closer, _host
 
-    @cython.locals(peer=Peer, way=Way, flow=Flow, stated_length=int)
+    @cython.locals(peer=Peer, peer_port=RawPeerPort, flow=UdpFlow, stated_length=int)
     cpdef bint pack(self, Packet packet, Datagram datagram) except -1
-    @cython.locals(ways=dict, way=Way, packet=Packet, role=int, length=Py_ssize_t, stated_length=Py_ssize_t)
+    @cython.locals(by_source=dict, peer_port=RawPeerPort, packet=Packet, role=int, length=Py_ssize_t, stated_length=Py_ssize_t)
     cpdef Packet unpack(self, Datagram datagram)
 
 cdef _stamp(Datagram datagram, Py_ssize_t ip_at)

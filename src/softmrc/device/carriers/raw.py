@@ -19,10 +19,10 @@ from softmrc.fabric.hosts import Host, HostPort
 from softmrc.protocol import arithmetic, codes
 from softmrc.protocol.packet import Packet
 from softmrc.wire import pcap, usid
-from softmrc.wire.datagram import Flow
+from softmrc.wire.datagram import UdpFlow
 from softmrc.wire.errors import WireError
 from softmrc.wire.frame import MRC_PORTS, ROCE_PORT
-from softmrc.wire.ip import IN_IPV6, IN_SRH, IN_UDP, UDP, Ipv6Header
+from softmrc.wire.ip import IN_IPV6, IN_SRH, IN_UDP, UDP, Ipv6Header, encapsulate
 
 _ETHERNET = 14
 _IPV6 = 40
@@ -60,7 +60,7 @@ class RawLink(SocketLink):
         return datagram
 
 
-class Way:
+class RawPeerPort:
     """One plane of a peer. Its headers and flows are made as they are needed."""
 
     def __init__(self, peer: int, host: Host, far: HostPort, ethernet: bytes) -> None:
@@ -69,31 +69,30 @@ class Way:
         self._block = host.block
         self._near, self._far = host.ports[far.plane].address, far.address
         self._ethernet = ethernet
-        self._outgoing: dict[int, tuple[bytes, Flow]] = {}
-        self._incoming: dict[int, Flow] = {}
+        self._outgoing: dict[int, tuple[bytes, UdpFlow]] = {}
+        self._incoming: dict[int, UdpFlow] = {}
 
-    def outgoing(self, entropy: int) -> tuple[bytes, Flow]:
-        """The headers up to UDP's, without their classes and lengths. The flow label is the route's number."""
+    def outgoing(self, entropy: int) -> tuple[bytes, UdpFlow]:
+        """The headers up to UDP's, whose classes and lengths are stamped later. The flow label is the route's number."""
         made = self._outgoing.get(entropy)
         if made is None:
             label, port = entropy >> 16, entropy & 0xFFFF
             destination, srh = usid.encode_path(self._block, self.routes[label % len(self.routes)])
-            outer = Ipv6Header(self._near, destination, flow_label=label).encode(IN_SRH if srh else IN_IPV6, 0)
             inner = Ipv6Header(self._near, self._far, flow_label=label)
-            headers = outer + (srh.encode(IN_IPV6) if srh else b"") + inner.encode(IN_UDP, 0)
+            headers = encapsulate(Ipv6Header(self._near, destination, flow_label=label), srh, inner.encode(IN_UDP, 0))
             if len(self._outgoing) == _REMEMBERED:
                 self._outgoing.clear()
-            made = (self._ethernet + headers + UDP.pack(port, ROCE_PORT, 0, 0), Flow(inner, port, ROCE_PORT))
+            made = (self._ethernet + headers + UDP.pack(port, ROCE_PORT, 0, 0), UdpFlow(inner, port, ROCE_PORT))
             self._outgoing[entropy] = made
         return made
 
-    def incoming(self, ports: int) -> Flow:
+    def incoming(self, ports: int) -> UdpFlow:
         """`ports` is the first word of the UDP header."""
         flow = self._incoming.get(ports)
         if flow is None:
             if len(self._incoming) == _REMEMBERED:
                 self._incoming.clear()
-            flow = self._incoming[ports] = Flow(Ipv6Header(self._far, self._near), ports >> 16, ports & 0xFFFF)
+            flow = self._incoming[ports] = UdpFlow(Ipv6Header(self._far, self._near), ports >> 16, ports & 0xFFFF)
         return flow
 
 
@@ -112,14 +111,14 @@ class RawCarrier(Carrier):
         )
         self._host = host
         self._own = [port.address.packed for port in host.ports]
-        self._ways: list[dict[bytes, Way]] = [{} for _ in host.ports]  # by the peer's address
+        self._by_source: list[dict[bytes, RawPeerPort]] = [{} for _ in host.ports]  # by the peer's address
 
     def pack(self, packet: Packet, datagram: Datagram) -> bool:
         peer = self.peers.get(packet.destination)
         if peer is None or packet.plane >= peer.planes:
             return False
-        way = peer.ways[packet.plane]
-        headers, flow = way.outgoing(packet.ev)
+        peer_port = peer.ports[packet.plane]
+        headers, flow = peer_port.outgoing(packet.ev)
         datagram.start = datagram.at = 0
         datagram.put_bytes(headers)
         udp_at = datagram.at - _UDP
@@ -150,24 +149,24 @@ class RawCarrier(Carrier):
         datagram.at += 2
         if ports & 0xFFFF not in MRC_PORTS:
             return None
-        ways = self._ways[datagram.plane]
+        by_source = self._by_source[datagram.plane]
         source = bytes(datagram.view[ip_at + 8 : ip_at + 24])
-        way = ways.get(source)
-        if way is None:
-            self._ports[datagram.plane].strangers.note(source)
+        peer_port = by_source.get(source)
+        if peer_port is None:
+            self._ports[datagram.plane].foreign.note(source)
             raise ForeignError
         role = self._roles[datagram.traffic_class]
         if role >= codes.DSCP_TRIMMED:
-            packet = way.incoming(ports).take_unchecked(datagram, stated_length)
+            packet = peer_port.incoming(ports).take_unchecked(datagram, stated_length)
         elif ip_at + _IPV6 + length > datagram.end:
             raise WireError("the frame is shorter than its IP header says")
         else:
             datagram.end = ip_at + _IPV6 + length
-            packet = way.incoming(ports).take(datagram, stated_length)
+            packet = peer_port.incoming(ports).take(datagram, stated_length)
         packet.dscp = role
         packet.marked = (first_word >> 20) & 3 == 3
         packet.ev |= (first_word & 0xFFFF) << 16
-        packet.source = way.peer
+        packet.source = peer_port.peer
         return packet
 
     def find_bth(self, datagram: Datagram) -> int:
@@ -180,7 +179,7 @@ class RawCarrier(Carrier):
         return bytes(datagram.view[datagram.start : datagram.end])
 
     def paths(self, peer: Peer, plane: int) -> int:
-        return min(len(peer.ways[plane].routes), 1 << 16)
+        return min(len(peer.ports[plane].routes), 1 << 16)
 
     def entropy(self, plane: int, path: int) -> int:
         return path << 16 | _FIRST_DYNAMIC_PORT | plane
@@ -197,21 +196,21 @@ class RawCarrier(Carrier):
     def close(self) -> None:
         self._closer.close()
 
-    def _admit(self, peer: Peer) -> None:
+    def _add_peer(self, peer: Peer) -> None:
         if not peer.address.ports:
             raise InputError("this end uses the carrier raw, and the peer udp; give both a host file, or neither")
         ends = list(zip(self._ports, peer.address.ports, strict=False))
         if [far.plane for _, far in ends] != list(range(len(ends))):
             raise InputError("the peer's host file does not list its ports by plane")
-        peer.ways.extend([Way(peer.number, self._host, far, near.ethernet) for near, far in ends])
-        for ways, way, (near, far) in zip(self._ways, peer.ways, ends, strict=False):
-            ways[far.address.packed] = way
-            near.strangers.welcome(far.address.packed)
+        peer.ports.extend([RawPeerPort(peer.number, self._host, far, near.ethernet) for near, far in ends])
+        for by_source, peer_port, (near, far) in zip(self._by_source, peer.ports, ends, strict=False):
+            by_source[far.address.packed] = peer_port
+            near.foreign.allow(far.address.packed)
 
-    def _dismiss(self, peer: Peer) -> None:
-        for ways, way, far in zip(self._ways, peer.ways, peer.address.ports, strict=False):
-            if ways.get(far.address.packed) is way:
-                del ways[far.address.packed]
+    def _remove_peer(self, peer: Peer) -> None:
+        for by_source, peer_port, far in zip(self._by_source, peer.ports, peer.address.ports, strict=False):
+            if by_source.get(far.address.packed) is peer_port:
+                del by_source[far.address.packed]
 
 
 def _stamp(datagram: Datagram, ip_at: int) -> None:

@@ -9,8 +9,8 @@ from struct import Struct, pack, unpack
 
 from softmrc.wire.ip import IN_IPV6, IN_UDP
 
-COUNTED = 256  # frames of each stranger, before the kernel drops the rest
-_MOST_STRANGERS = 64
+COUNTED = 256  # frames of each foreign source, before the kernel drops the rest
+_MOST_SOURCES = 64
 _SO_ATTACH_FILTER, _SO_DETACH_FILTER = 26, 27
 # Classic BPF: an operation, how far to jump if true and if false, and a constant
 _INSTRUCTION = Struct("HBBI")
@@ -20,7 +20,7 @@ _EVERY_BYTE = 0xFFFFFFFF
 _NEXT_HEADER_AT, _SOURCE_AT, _INNER_SOURCE_AT = 20, 22, 62
 
 
-class StrangerFilter:
+class ForeignFilter:
     """Otherwise each receiver of an incast would read the others' data too, and fill its buffer with it."""
 
     def __init__(self, receiver: socket.socket) -> None:
@@ -29,12 +29,12 @@ class StrangerFilter:
 
     def note(self, source: bytes) -> None:
         """A frame came from this address, which is no peer's."""
-        if source in self._seen or len(self._seen) < _MOST_STRANGERS:
+        if source in self._seen or len(self._seen) < _MOST_SOURCES:
             self._seen[source] += 1
             if self._seen[source] == COUNTED:
                 self._drop([each for each, frames in self._seen.items() if frames >= COUNTED])
 
-    def welcome(self, source: bytes) -> None:
+    def allow(self, source: bytes) -> None:
         """It has become a peer's."""
         if self._seen.pop(source, 0) >= COUNTED:
             self._seen.clear()

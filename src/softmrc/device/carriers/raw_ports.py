@@ -9,7 +9,7 @@ import time
 from contextlib import ExitStack, suppress
 from struct import pack, unpack_from
 
-from softmrc.device.carriers.raw_filter import StrangerFilter
+from softmrc.device.carriers.raw_filter import ForeignFilter
 from softmrc.device.carriers.sockets import prepare
 from softmrc.errors import InputError
 from softmrc.fabric.hosts import Host, HostPort
@@ -55,7 +55,7 @@ class RawPort:
         self.socket = _open(closer)
         _bind(self.socket, port, _ETHERTYPE_IPV6)
         self._name = port.interface.encode()
-        self.strangers = StrangerFilter(self.socket)
+        self.foreign = ForeignFilter(self.socket)
         # Unlike fcntl's, this ioctl keeps the GIL. Beside a busy thread, each release costs 5 ms.
         self._ioctl = ctypes.PyDLL(None).ioctl
         self._link_state = (ctypes.c_uint32 * 2)(_ETHTOOL_GLINK, 1)

@@ -4,8 +4,8 @@ import socket
 from collections.abc import Sequence
 from contextlib import suppress
 
-from softmrc.device.carriers.calls import Calls, calls_for, can_batch
-from softmrc.device.carriers.link import LARGEST_DATAGRAM, Datagram, Link
+from softmrc.device.carriers.link import LARGEST_DATAGRAM, Datagram, DatagramLink
+from softmrc.device.carriers.socket_io import SocketIo, can_batch, socket_io
 from softmrc.protocol import arithmetic, codes
 
 _SLOTS = 16
@@ -23,7 +23,7 @@ def prepare(opened: socket.socket) -> socket.socket:
     return opened
 
 
-class Inbox:
+class ReceiveRing:
     """What has been read from one plane's socket."""
 
     def __init__(self, receiver: socket.socket, plane: int, joins: bool) -> None:
@@ -38,11 +38,11 @@ class Inbox:
             slot.plane = plane
         self.head: Datagram | None = None
         self.behind = False  # the socket may hold more, from before the horizon
-        self._calls = calls_for(receiver)
+        self._io = socket_io(receiver)
         self._place = self._count = 0
 
     def read(self) -> None:
-        self._count = self._calls.receive(self.slots)
+        self._count = self._io.receive(self.slots)
         self._place = 0
         self.head = self.slots[0] if self._count else None
         self.behind = self._count == len(self.slots)
@@ -52,13 +52,13 @@ class Inbox:
         self.head = self.slots[self._place] if self._place < self._count else None
 
 
-class SocketLink(Link):
+class SocketLink(DatagramLink):
     """Hands over datagrams in their order of arrival: running ahead on one plane would make the rest look lost."""
 
     def __init__(self, receivers: Sequence[socket.socket], senders: Sequence[socket.socket], burst: int) -> None:
         self._descriptors = [receiver.fileno() for receiver in receivers]
-        self._inboxes = [Inbox(receiver, plane, burst > 1) for plane, receiver in enumerate(receivers)]
-        self._senders: list[Calls] = [calls_for(sender, burst) for sender in senders]
+        self._rings = [ReceiveRing(receiver, plane, burst > 1) for plane, receiver in enumerate(receivers)]
+        self._senders: list[SocketIo] = [socket_io(sender, burst) for sender in senders]
         self._waiting: list[list[Datagram]] = [[] for _ in senders]
         self._senders_due: list[int] = []
         self._horizon = 0
@@ -74,11 +74,11 @@ class SocketLink(Link):
         return self._descriptors
 
     def ports_up(self, now: int) -> int:
-        return arithmetic.bit(len(self._inboxes)) - 1
+        return arithmetic.bit(len(self._rings)) - 1
 
     def due_at(self) -> int:
-        for inbox in self._inboxes:
-            if inbox.head is not None:
+        for ring in self._rings:
+            if ring.head is not None:
                 return 0
         return codes.NEVER if self._joined is None else 0
 
@@ -98,36 +98,36 @@ class SocketLink(Link):
 
     def refill(self, wall_time: int) -> None:
         self._horizon = wall_time
-        for inbox in self._inboxes:
-            if inbox.head is not None:
-                self._horizon = max(self._horizon, inbox.head.arrived_at)  # the wall clock may have been set back
-            inbox.behind = True
+        for ring in self._rings:
+            if ring.head is not None:
+                self._horizon = max(self._horizon, ring.head.arrived_at)  # the wall clock may have been set back
+            ring.behind = True
 
     def receive(self, now: int) -> Datagram | None:
         if self._joined is not None:
             return self._next_segment(self._joined)
-        inbox = self._earliest()
-        if inbox is None or inbox.head is None or inbox.head.arrived_at > self._horizon:
+        ring = self._earliest()
+        if ring is None or ring.head is None or ring.head.arrived_at > self._horizon:
             return None
-        datagram = inbox.head
-        inbox.advance()
+        datagram = ring.head
+        ring.advance()
         if datagram.segment <= 0:
             return datagram
         self._joined_next, self._joined_end, self._joined_class = 0, datagram.end, datagram.traffic_class
         return self._next_segment(datagram)
 
-    def _earliest(self) -> Inbox | None:
+    def _earliest(self) -> ReceiveRing | None:
         """Without arrival times, the planes take turns."""
         earliest = None
         earliest_at = codes.NEVER
-        planes = len(self._inboxes)
+        planes = len(self._rings)
         self._turn = (self._turn + 1) % planes
         for place in range(self._turn, self._turn + planes):
-            inbox = self._inboxes[place if place < planes else place - planes]
-            if inbox.head is None and inbox.behind:
-                inbox.read()
-            if inbox.head is not None and inbox.head.arrived_at < earliest_at:
-                earliest, earliest_at = inbox, inbox.head.arrived_at
+            ring = self._rings[place if place < planes else place - planes]
+            if ring.head is None and ring.behind:
+                ring.read()
+            if ring.head is not None and ring.head.arrived_at < earliest_at:
+                earliest, earliest_at = ring, ring.head.arrived_at
         return earliest
 
     def _next_segment(self, joined: Datagram) -> Datagram:

@@ -3,24 +3,24 @@ from softmrc.device.carriers.base cimport Carrier, Peer
 from softmrc.device.carriers.link cimport Datagram
 from softmrc.protocol cimport codes
 from softmrc.protocol.packet cimport Packet
-from softmrc.wire.datagram cimport Flow
+from softmrc.wire.datagram cimport UdpFlow
 
 @cython.final
-cdef class Way:
+cdef class UdpPeerPort:
     cdef readonly int peer
     cdef readonly bytes remote
     cdef readonly bint labelled
-    cdef public Py_ssize_t trial_heard
+    cdef public Py_ssize_t largest_probe
     cdef readonly list outgoing
     cdef readonly dict incoming
 
 cdef class UdpCarrier(Carrier):
-    cdef readonly list _sockets, _ways
+    cdef readonly list _sockets, _by_source
     cdef object _closer
     cdef dict _places
     cdef int _senders_per_plane
 
-    @cython.locals(peer=Peer, way=Way, flow=Flow, place=int, port=int)
+    @cython.locals(peer=Peer, peer_port=UdpPeerPort, flow=UdpFlow, place=int, port=int)
     cpdef bint pack(self, Packet packet, Datagram datagram) except -1
-    @cython.locals(ways=dict, known=tuple, way=Way, flow=Flow, packet=Packet, role=int)
+    @cython.locals(by_source=dict, known=tuple, peer_port=UdpPeerPort, flow=UdpFlow, packet=Packet, role=int)
     cpdef Packet unpack(self, Datagram datagram)

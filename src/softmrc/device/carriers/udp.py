@@ -12,15 +12,15 @@ from softmrc.device.carriers.base import Carrier, ForeignError, Peer
 from softmrc.device.carriers.link import Datagram
 from softmrc.device.carriers.sockets import SocketLink
 from softmrc.device.carriers.udp_sockets import SENDERS_PER_PLANE, PlaneSockets
-from softmrc.device.messages import DeviceAddress, PlaneEnd
-from softmrc.device.pmtu import TRIAL_QPN, largest_pmtu
+from softmrc.device.messages import DeviceAddress, PlaneAddress
+from softmrc.device.pmtu import MTU_PROBE_QPN, largest_pmtu
 from softmrc.errors import InputError
 from softmrc.fabric.denylist import Denylist
 from softmrc.files import reason
 from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet
 from softmrc.wire import pcap
-from softmrc.wire.datagram import Flow
+from softmrc.wire.datagram import UdpFlow
 from softmrc.wire.dscp import TRIMMED_SIZE
 from softmrc.wire.errors import IcrcError
 from softmrc.wire.ip import IN_UDP, UDP, IpHeader, Ipv4Header, Ipv6Header
@@ -29,17 +29,17 @@ _LABELS_PER_PORT = 8
 _ETHERNET_PMTU = 1024
 
 
-class Way:
-    """One plane of a peer. `trial_heard` is the largest payload that has come to try the MTU."""
+class UdpPeerPort:
+    """One plane of a peer. `largest_probe` is the largest payload that has come in an MTU probe."""
 
-    def __init__(self, peer: int, near: PlaneEnd, far: PlaneEnd) -> None:
+    def __init__(self, peer: int, near: PlaneAddress, far: PlaneAddress) -> None:
         self.peer = peer
         self.remote = _remote(far.address, far.port)
         self.labelled = near.labels and far.labels
-        self.trial_heard = 0
+        self.largest_probe = 0
         outward, inward = _ip_header(near.address, far.address), _ip_header(far.address, near.address)
-        self.outgoing = [Flow(outward, port, far.port) for port in near.source_ports]
-        self.incoming = {_remote(far.address, port): Flow(inward, port, near.port) for port in far.source_ports}
+        self.outgoing = [UdpFlow(outward, port, far.port) for port in near.source_ports]
+        self.incoming = {_remote(far.address, port): UdpFlow(inward, port, near.port) for port in far.source_ports}
 
 
 class UdpCarrier(Carrier):
@@ -62,33 +62,35 @@ class UdpCarrier(Carrier):
         Carrier.__init__(self, link, own, pcap.RAW_IP, 0)
         self._senders_per_plane = SENDERS_PER_PLANE
         self._places = {port: place for end in own.planes for place, port in enumerate(end.source_ports)}
-        self._ways: list[dict[bytes, tuple[Way, Flow]]] = [{} for _ in addresses]  # by the source of what comes in
+        self._by_source: list[dict[bytes, tuple[UdpPeerPort, UdpFlow]]] = [
+            {} for _ in addresses
+        ]  # by the source of what comes in
 
     def pack(self, packet: Packet, datagram: Datagram) -> bool:
         peer = self.peers.get(packet.destination)
         if peer is None or packet.plane >= peer.planes:
             return False
-        way = peer.ways[packet.plane]
+        peer_port = peer.ports[packet.plane]
         # A reply has its trigger's EV, whose port is the peer's. Any of ours will do for it.
         port = packet.ev & 0xFFFF
         place = self._places.get(port, port % self._senders_per_plane)
-        flow = way.outgoing[place]
+        flow = peer_port.outgoing[place]
         datagram.at = 0
         flow.put(datagram, packet, 0)
         datagram.start, datagram.end = 0, datagram.at
         datagram.plane = packet.plane
         datagram.sender = packet.plane * self._senders_per_plane + place
-        datagram.remote = way.remote
+        datagram.remote = peer_port.remote
         datagram.label = packet.ev >> 16
         datagram.traffic_class = self._traffic_classes[packet.dscp]
         return True
 
     def unpack(self, datagram: Datagram) -> Packet | None:
-        ways = self._ways[datagram.plane]
-        known = ways.get(datagram.remote)
+        by_source = self._by_source[datagram.plane]
+        known = by_source.get(datagram.remote)
         if known is None:
             raise ForeignError
-        way, flow = known
+        peer_port, flow = known
         datagram.at = datagram.start
         try:
             packet = flow.take(datagram, 0)
@@ -100,11 +102,11 @@ class UdpCarrier(Carrier):
                 raise
             packet = flow.take_unchecked(datagram, UDP.size + size + 4)
             packet.dscp = role
-        if packet.dqp == TRIAL_QPN:
-            way.trial_heard = max(way.trial_heard, packet.payload_length)
+        if packet.dqp == MTU_PROBE_QPN:
+            peer_port.largest_probe = max(peer_port.largest_probe, packet.payload_length)
             return None
         packet.ev |= datagram.label << 16
-        packet.source = way.peer
+        packet.source = peer_port.peer
         return packet
 
     def frame(self, datagram: Datagram, outgoing: bool) -> bytes:
@@ -127,7 +129,7 @@ class UdpCarrier(Carrier):
         return header.encode(IN_UDP, length) + UDP.pack(*ports, length, 0) + body
 
     def paths(self, peer: Peer, plane: int) -> int:
-        return SENDERS_PER_PLANE * (_LABELS_PER_PORT if peer.ways[plane].labelled else 1)
+        return SENDERS_PER_PLANE * (_LABELS_PER_PORT if peer.ports[plane].labelled else 1)
 
     def entropy(self, plane: int, path: int) -> int:
         label, place = divmod(path, SENDERS_PER_PLANE)
@@ -147,10 +149,10 @@ class UdpCarrier(Carrier):
     def close(self) -> None:
         self._closer.close()
 
-    def _with(self, ends: Sequence[PlaneEnd]) -> list[tuple[PlaneSockets, PlaneEnd]]:
+    def _with(self, ends: Sequence[PlaneAddress]) -> list[tuple[PlaneSockets, PlaneAddress]]:
         return list(zip(self._sockets, ends, strict=False))
 
-    def _fitting(self, ends: Sequence[PlaneEnd]) -> int:
+    def _fitting(self, ends: Sequence[PlaneAddress]) -> int:
         mtus = [(plane.path_mtu(end), 20 if end.address.version == 4 else 40) for plane, end in self._with(ends)]
         rooms = [mtu - header for mtu, header in mtus if mtu is not None]
         if not rooms:
@@ -158,18 +160,20 @@ class UdpCarrier(Carrier):
             raise InputError(f"no plane has a route to the peer ({pairs}); check the planes at both ends")
         return largest_pmtu(min(rooms))
 
-    def _admit(self, peer: Peer) -> None:
+    def _add_peer(self, peer: Peer) -> None:
         if not peer.address.planes:
             raise InputError("this end uses the carrier udp, and the peer raw; give both a host file, or neither")
-        peer.ways.extend([Way(peer.number, plane.end, end) for plane, end in self._with(peer.address.planes)])
-        for ways, way in zip(self._ways, peer.ways, strict=False):
-            ways.update({source: (way, flow) for source, flow in way.incoming.items()})
+        peer.ports.extend([UdpPeerPort(peer.number, plane.end, end) for plane, end in self._with(peer.address.planes)])
+        for by_source, peer_port in zip(self._by_source, peer.ports, strict=False):
+            by_source.update({source: (peer_port, flow) for source, flow in peer_port.incoming.items()})
 
-    def _dismiss(self, peer: Peer) -> None:
-        for ways, way in zip(self._ways, peer.ways, strict=False):
-            for source in way.incoming:
-                if source in ways and ways[source][0] is way:  # a later device may have been given the same port
-                    del ways[source]
+    def _remove_peer(self, peer: Peer) -> None:
+        for by_source, peer_port in zip(self._by_source, peer.ports, strict=False):
+            for source in peer_port.incoming:
+                if (
+                    source in by_source and by_source[source][0] is peer_port
+                ):  # a later device may have been given the same port
+                    del by_source[source]
 
 
 def _remote(address: IpAddress, port: int) -> bytes:

@@ -7,9 +7,9 @@ from pathlib import Path
 from struct import pack
 
 from softmrc.device.addresses import IpAddress, family_of
-from softmrc.device.carriers.calls import can_batch
+from softmrc.device.carriers.socket_io import can_batch
 from softmrc.device.carriers.sockets import prepare
-from softmrc.device.messages import PlaneEnd
+from softmrc.device.messages import PlaneAddress
 from softmrc.wire.frame import ROCE_PORT
 
 SENDERS_PER_PLANE = 4
@@ -38,14 +38,14 @@ class PlaneSockets:
             else:
                 taken_ports.add(port)
                 self.senders.append(sender)
-        self.end = PlaneEnd(
+        self.end = PlaneAddress(
             address=address,
             port=self.receiver.getsockname()[1],
             source_ports=[sender.getsockname()[1] for sender in self.senders],
             labels=self._takes_labels(),
         )
 
-    def path_mtu(self, peer: PlaneEnd) -> int | None:
+    def path_mtu(self, peer: PlaneAddress) -> int | None:
         """What the kernel knows of the way to the peer; None if there is no route just now."""
         if not _LINUX:
             return _SAFE_MTU

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from softmrc.device.perf.plan import Plan
+from softmrc.device.perf.config import PerfConfig
 from softmrc.device.verbs.completions import Completion
 from softmrc.device.verbs.memory import RemoteRegion
 from softmrc.device.verbs.queue_pair import QueuePair
@@ -15,32 +15,32 @@ _PEAK_UP_TO = 20_000  # messages
 _MOST_POSTED = 16384  # packets, on all QPs together
 
 
-class _Lane:
+class _QpProgress:
     def __init__(self, qp: QueuePair, remote: RemoteRegion | None) -> None:
         self.qp = qp
         self.remote = remote
         self.posted = self.completed = self.signalled = 0
 
 
-class Stream:
+class WriteStream:
     """Keeps up to `depth` writes outstanding on each QP. Times are nanoseconds."""
 
     def __init__(
-        self, plan: Plan, ends: Sequence[tuple[QueuePair, RemoteRegion | None]], source: memoryview, now: int
+        self, config: PerfConfig, ends: Sequence[tuple[QueuePair, RemoteRegion | None]], source: memoryview, now: int
     ) -> None:
-        self._plan = plan
-        self._lanes = {qp: _Lane(qp, remote) for qp, remote in ends}
+        self._config = config
+        self._progress = {qp: _QpProgress(qp, remote) for qp, remote in ends}
         self._source = source
         packets = max(-(-len(source) // PMTUS[-1]), 1)
-        self._depth = min(plan.depth, max(_MOST_POSTED // (plan.qps * packets), 2))
-        self._every = min(plan.cq_mod or (_CQ_MOD if len(source) <= _CQ_MOD_UP_TO else 1), self._depth)
+        self._depth = min(config.depth, max(_MOST_POSTED // (config.qps * packets), 2))
+        self._every = min(config.cq_mod or (_CQ_MOD if len(source) <= _CQ_MOD_UP_TO else 1), self._depth)
         self._start = self._last = now
-        self._window = plan.window
+        self._window = config.window
         self._outstanding = self._counted = 0
-        timed = plan.peak and plan.duration is None and plan.iterations * plan.qps <= _PEAK_UP_TO
+        timed = config.peak and config.duration is None and config.iterations * config.qps <= _PEAK_UP_TO
         self._times: tuple[list[int], list[int]] | None = ([], []) if timed else None  # of posts, and of completions
-        for lane in self._lanes.values():
-            self._fill(lane, now)
+        for progress in self._progress.values():
+            self._fill(progress, now)
 
     @property
     def is_done(self) -> bool:
@@ -50,38 +50,44 @@ class Stream:
         moved = {}
         for completion in completions:
             if not completion.received:
-                lane = moved[completion.qp] = self._lanes[completion.qp]
-                count, lane.completed = completion.wr_id - lane.completed, completion.wr_id
+                progress = moved[completion.qp] = self._progress[completion.qp]
+                count, progress.completed = completion.wr_id - progress.completed, completion.wr_id
                 self._outstanding -= count
                 self._last = now
                 if self._window is None or self._window[0] <= now - self._start < self._window[1]:
                     self._counted += count
                 if self._times is not None:
                     self._times[1].extend([now] * count)
-        for lane in moved.values():
-            self._fill(lane, now)
+        for progress in moved.values():
+            self._fill(progress, now)
 
     def figures(self) -> dict[str, Any]:
         """`peak` is in messages per second, and 0 where it was not measured."""
         span = self._last - self._start if self._window is None else self._window[1] - self._window[0]
         return {"messages": self._counted, "seconds": max(span, 1) / 1e9, "peak": self._peak()}
 
-    def _fill(self, lane: _Lane, now: int) -> None:
-        plan = self._plan
-        if plan.duration is None:
-            last = plan.iterations
+    def _fill(self, progress: _QpProgress, now: int) -> None:
+        config = self._config
+        if config.duration is None:
+            last = config.iterations
         else:  # once the time is up, only as far as the next one that is signalled
-            is_over = now - self._start >= plan.duration * 1e9
-            last = lane.posted + (lane.signalled < lane.posted) if is_over else lane.posted + self._depth + 1
-        room = min(lane.completed + self._depth, last) - lane.posted
-        if room < plan.post_list and lane.posted + room < last and lane.signalled > lane.completed:
+            is_over = now - self._start >= config.duration * 1e9
+            last = (
+                progress.posted + (progress.signalled < progress.posted)
+                if is_over
+                else progress.posted + self._depth + 1
+            )
+        room = min(progress.completed + self._depth, last) - progress.posted
+        if room < config.post_list and progress.posted + room < last and progress.signalled > progress.completed:
             return
-        imm = 0 if plan.with_imm else None
+        imm = 0 if config.with_imm else None
         for left in reversed(range(room)):
-            lane.posted += 1
-            signaled = lane.posted - lane.signalled >= self._every or lane.posted == last
-            lane.signalled = lane.posted if signaled else lane.signalled
-            lane.qp.post_write(self._source, lane.remote, imm=imm, wr_id=lane.posted, signaled=signaled, more=left > 0)
+            progress.posted += 1
+            signaled = progress.posted - progress.signalled >= self._every or progress.posted == last
+            progress.signalled = progress.posted if signaled else progress.signalled
+            progress.qp.post_write(
+                self._source, progress.remote, imm=imm, wr_id=progress.posted, signaled=signaled, more=left > 0
+            )
         self._outstanding += room
         if self._times is not None:
             self._times[0].extend([now] * room)

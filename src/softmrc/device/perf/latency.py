@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statistics import fmean, pstdev
 from typing import Any
 
-from softmrc.device.perf.plan import Plan
+from softmrc.device.perf.config import PerfConfig
 from softmrc.device.verbs.completions import Completion
 from softmrc.device.verbs.memory import RemoteRegion
 from softmrc.device.verbs.queue_pair import QueuePair
@@ -41,9 +41,9 @@ class Echo:
 class PingPong(Echo):
     """The client's part. It reads the clock itself, as `now` is from before the step."""
 
-    def __init__(self, plan: Plan, qp: QueuePair, remote: RemoteRegion | None, source: memoryview) -> None:
+    def __init__(self, config: PerfConfig, qp: QueuePair, remote: RemoteRegion | None, source: memoryview) -> None:
         super().__init__(qp, remote, source)
-        self._plan = plan
+        self._config = config
         self._halves = array("d")  # microseconds
         self._stopped = False
         self._start = self._sent_at = time.perf_counter_ns()
@@ -71,13 +71,13 @@ class PingPong(Echo):
         }
 
     def _answer(self) -> None:
-        now, plan = time.perf_counter_ns(), self._plan
-        if plan.window is None or plan.window[0] <= now - self._start < plan.window[1]:
+        now, config = time.perf_counter_ns(), self._config
+        if config.window is None or config.window[0] <= now - self._start < config.window[1]:
             self._halves.append((now - self._sent_at) / 2000)
-        if plan.duration is None:
-            self._stopped = len(self._halves) == plan.iterations
+        if config.duration is None:
+            self._stopped = len(self._halves) == config.iterations
         else:
-            self._stopped = now - self._start >= plan.duration * 1e9
+            self._stopped = now - self._start >= config.duration * 1e9
         if not self._stopped:
             self._sent_at = now
             super()._answer()

@@ -11,13 +11,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from softmrc.device import handshake
-from softmrc.device.channel import Channel
-from softmrc.device.dialogue import Dialogue
-from softmrc.device.messages import Figures, Hello
-from softmrc.device.options import Options
-from softmrc.device.perf.bandwidth import Stream
+from softmrc.device.channel import SetupChannel
+from softmrc.device.command_loop import CommandLoop
+from softmrc.device.messages import Hello, PerfRow
+from softmrc.device.options import DeviceOptions
+from softmrc.device.perf.bandwidth import WriteStream
+from softmrc.device.perf.config import PerfConfig
 from softmrc.device.perf.latency import Echo, PingPong
-from softmrc.device.perf.plan import Plan
 from softmrc.device.verbs.attributes import QpAttributes
 from softmrc.errors import InputError
 
@@ -34,74 +34,82 @@ class Measurement:
     server: dict[str, Any]
 
 
-class Bench:
-    """The client gives `plan`. The server gives the client's `hello`, and of its own plan only the kind counts."""
+class PerfTest:
+    """The client gives `config`. The server gives the client's `hello`, and of its own config only the kind counts."""
 
     def __init__(
-        self, stack: ExitStack, channel: Channel, hello: Hello | None, plan: Plan, options: Options, qp: QpAttributes
+        self,
+        stack: ExitStack,
+        channel: SetupChannel,
+        hello: Hello | None,
+        config: PerfConfig,
+        options: DeviceOptions,
+        qp: QpAttributes,
     ) -> None:
         self._channel = channel
         self._is_client = hello is None
         self.device = device = stack.enter_context(handshake.open_device(options, channel, hello, thread=False))
-        self._meeting = handshake.meet(channel, device, "perf", hello, plan.model_dump_json().encode())
-        self.plan = plan = plan if self._is_client else _their_plan(self._meeting.info, plan)
-        size = max(*plan.sizes, 1)
+        self._negotiation = handshake.negotiate(channel, device, "perf", hello, config.model_dump_json().encode())
+        self.config = config = config if self._is_client else _their_config(self._negotiation.info, config)
+        size = max(*config.sizes, 1)
         # Pages that were never written would all be the kernel's one page of zeros, and always in the cache.
         self._source = memoryview(bytearray(b"\x5a") * size)
-        pd, cq = device.create_pd(), device.create_cq(plan.qps * (plan.depth + _SPARE_RECEIVES))
+        pd, cq = device.create_pd(), device.create_cq(config.qps * (config.depth + _SPARE_RECEIVES))
         target = pd.register(mmap.mmap(-1, size))
-        receives = _SPARE_RECEIVES + min(plan.depth, qp.max_wimm) if plan.with_imm or plan.kind == "write-lat" else 0
-        attributes = replace(qp, max_writes=max(plan.depth, qp.max_writes))
-        qps = [device.create_qp(pd, cq, attributes=attributes) for _ in range(plan.qps)]
-        self._ends = [(each, self._meeting.connect(each, target, receives)) for each in qps]
-        assert qps[0]._binding is not None
-        self.terms = qps[0]._binding.terms
-        self._dialogue = stack.enter_context(closing(Dialogue(device, cq, channel)))
+        receives = (
+            _SPARE_RECEIVES + min(config.depth, qp.max_wimm) if config.with_imm or config.kind == "write-lat" else 0
+        )
+        attributes = replace(qp, max_writes=max(config.depth, qp.max_writes))
+        qps = [device.create_qp(pd, cq, attributes=attributes) for _ in range(config.qps)]
+        self._ends = [(each, self._negotiation.connect(each, target, receives)) for each in qps]
+        assert qps[0]._connected is not None
+        self.parameters = qps[0]._connected.parameters
+        self._loop = stack.enter_context(closing(CommandLoop(device, cq, channel)))
 
     def measurements(self) -> Iterator[Measurement]:
-        for size in cycle(self.plan.sizes) if self.plan.for_ever else self.plan.sizes:
+        for size in cycle(self.config.sizes) if self.config.for_ever else self.config.sizes:
             ours, theirs = self._measure(self._source[:size])
             yield Measurement(size, ours, theirs) if self._is_client else Measurement(size, theirs, ours)
 
     def warnings(self) -> list[str]:
-        return handshake.warnings(self.device, self._meeting)
+        return handshake.warnings(self.device, self._negotiation)
 
     def _measure(self, source: memoryview) -> tuple[dict[str, Any], dict[str, Any]]:
         """An end that measures reports when it is done. One that only answers reports once the other has."""
-        dialogue, plan = self._dialogue, self.plan
+        loop, config = self._loop, self.config
         part = self._part(source)
-        measures = self._is_client != plan.reverse or (plan.bidirectional and plan.kind == "write-bw")
+        measures = self._is_client != config.reverse or (config.bidirectional and config.kind == "write-bw")
         ours = theirs = None
         spin_until = 0
         while ours is None or theirs is None:
-            completions = dialogue.step(sleeps=dialogue.now >= spin_until)
-            if completions and plan.kind == "write-lat":
-                spin_until = dialogue.now + _SPIN
-            elif dialogue.now < spin_until:
+            completions = loop.step(sleeps=loop.now >= spin_until)
+            if completions and config.kind == "write-lat":
+                spin_until = loop.now + _SPIN
+            elif loop.now < spin_until:
                 os.sched_yield()  # the other end may be waiting for this core
             if part is not None:
-                part.handle(completions, dialogue.now)
-            theirs = dialogue.message(Figures) or theirs
+                part.handle(completions, loop.now)
+            theirs = loop.message(PerfRow) or theirs
             if ours is None and (part is None or part.is_done) and (measures or theirs is not None):
                 ours = {} if part is None else part.figures()
-                self._channel.send(Figures(row=ours))
+                self._channel.send(PerfRow(row=ours))
         return ours, theirs.row
 
-    def _part(self, source: memoryview) -> Stream | Echo | None:
-        plan = self.plan
-        if plan.kind == "write-lat":
-            return PingPong(plan, *self._ends[0], source) if self._is_client else Echo(*self._ends[0], source)
-        if not (self._is_client != plan.reverse or plan.bidirectional):
+    def _part(self, source: memoryview) -> WriteStream | Echo | None:
+        config = self.config
+        if config.kind == "write-lat":
+            return PingPong(config, *self._ends[0], source) if self._is_client else Echo(*self._ends[0], source)
+        if not (self._is_client != config.reverse or config.bidirectional):
             return None
-        self.device._nic.pump.tick()
-        return Stream(plan, self._ends, source, self._dialogue.now)
+        self.device._nic.datapath.tick()
+        return WriteStream(config, self._ends, source, self._loop.now)
 
 
-def _their_plan(info: bytes, own: Plan) -> Plan:
+def _their_config(info: bytes, own: PerfConfig) -> PerfConfig:
     try:
-        plan = Plan.model_validate_json(info)
+        config = PerfConfig.model_validate_json(info)
     except ValidationError:
         raise InputError("the client asks for a test that this softmrc cannot run; install the same at both") from None
-    if plan.kind != own.kind:
-        raise InputError(f"the server runs {own.kind}, and the client {plan.kind}; run the same at both")
-    return plan
+    if config.kind != own.kind:
+        raise InputError(f"the server runs {own.kind}, and the client {config.kind}; run the same at both")
+    return config

@@ -7,7 +7,7 @@ from softmrc.errors import InputError, TransferError
 from softmrc.files import reason, temporary_beside
 
 
-class Output:
+class OutputFile:
     """Until `commit` it has no name at all where Linux allows, so that even a killed receiver leaves nothing.
 
     A device or a pipe, such as /dev/null, is written in place.

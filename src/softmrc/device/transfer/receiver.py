@@ -5,11 +5,19 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 
-from softmrc.device.channel import Doorway
-from softmrc.device.messages import Offer, Sent, Stored
-from softmrc.device.options import Options
-from softmrc.device.transfer.output import Output
-from softmrc.device.transfer.session import CHUNK, SLOTS, Meter, Progress, Session, Summary, slot
+from softmrc.device.channel import SetupListener
+from softmrc.device.messages import FileOffer, FileSent, FileStored
+from softmrc.device.options import DeviceOptions
+from softmrc.device.transfer.output import OutputFile
+from softmrc.device.transfer.session import (
+    CHUNK,
+    SLOTS,
+    Progress,
+    TransferSession,
+    TransferSummary,
+    TransferTimer,
+    slot,
+)
 from softmrc.device.verbs.attributes import QpAttributes
 from softmrc.errors import TransferError
 
@@ -17,23 +25,27 @@ _SLOTS_PER_RETURN = 4
 
 
 def receive_file(
-    output: Output, doorway: Doorway, options: Options, progress: Progress, patience: float | None = None
-) -> Summary:
+    output: OutputFile,
+    listener: SetupListener,
+    options: DeviceOptions,
+    progress: Progress,
+    timeout: float | None = None,
+) -> TransferSummary:
     """Wait for one sender, and take its file."""
-    channel, hello = doorway.admit("the sender", patience)
-    doorway.close()
+    channel, hello = listener.accept("the sender", timeout)
+    listener.close()
     with ExitStack() as stack:
         stack.enter_context(closing(channel))
         stack.enter_context(channel.explaining_failure())
         ring = memoryview(bytearray(SLOTS * CHUNK))
-        session = Session(stack, channel, hello, options, QpAttributes(), ring)
-        offer = channel.expect(Offer)
-        meter = Meter(session.binding.responder.window.cack)
+        session = TransferSession(stack, channel, hello, options, QpAttributes(), ring)
+        offer = channel.expect(FileOffer)
+        timer = TransferTimer(session.connected.responder.window.cack)
         sent = _receive_chunks(
-            session, ring, output, meter, lambda size: progress(size, offer.size, session.plane_bytes)
+            session, ring, output, timer, lambda size: progress(size, offer.size, session.plane_bytes)
         )
         output.commit()
-        stored = Stored(
+        stored = FileStored(
             plane_bytes=session.plane_bytes,
             placed=session.outbox.placed,
             duplicates=session.outbox.duplicates,
@@ -41,14 +53,18 @@ def receive_file(
             ecn_marked=session.outbox.marked,
         )
         channel.send(stored)
-        return session.summarise(meter, sent, stored)
+        return session.summarise(timer, sent, stored)
 
 
 def _receive_chunks(
-    session: Session, ring: memoryview, output: Output, meter: Meter, progress: Callable[[int], None]
-) -> Sent:
+    session: TransferSession,
+    ring: memoryview,
+    output: OutputFile,
+    timer: TransferTimer,
+    progress: Callable[[int], None],
+) -> FileSent:
     """Returns once the whole file is on the disk, and its checksum is the sender's."""
-    window = session.binding.responder.window
+    window = session.connected.responder.window
     digest = hashlib.sha256()
 
     def store(data: memoryview) -> int:
@@ -60,26 +76,26 @@ def _receive_chunks(
         return 0
 
     arrived = size = unreturned = 0
-    sent: Sent | None = None
+    sent: FileSent | None = None
     while True:
-        completions = session.dialogue.step()
-        now = session.dialogue.now
+        completions = session.loop.step()
+        now = session.loop.now
         if session.outbox.placed:
-            meter.start(now)
-        meter.observe(window.cack, now)
+            timer.start(now)
+        timer.observe(window.cack, now)
         for completion in completions:
             if completion.received:
                 chunk = slot(ring, arrived)[: completion.length]
-                session.worker.submit(partial(store, chunk))
+                session.file_thread.submit(partial(store, chunk))
                 digest.update(chunk)
                 arrived += 1
                 size += completion.length
-                meter.complete(now)
+                timer.complete(now)
                 progress(size)
-        # The sender says so only after its last completion, so every chunk is with the worker by now.
-        if (message := session.dialogue.message(Sent)) is not None:
+        # The sender says so only after its last completion, so every chunk is with the file's thread by now.
+        if (message := session.loop.message(FileSent)) is not None:
             sent = message
-            session.worker.submit(flush)
+            session.file_thread.submit(flush)
         for slots_freed in session.file_results():
             unreturned += slots_freed
             if sent is not None and slots_freed == 0:

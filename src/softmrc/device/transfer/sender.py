@@ -11,9 +11,17 @@ from pathlib import Path
 
 from softmrc.device.addresses import format_host_port
 from softmrc.device.channel import dial
-from softmrc.device.messages import Offer, Sent, Stored
-from softmrc.device.options import Options
-from softmrc.device.transfer.session import CHUNK, SLOTS, Meter, Progress, Session, Summary, slot
+from softmrc.device.messages import FileOffer, FileSent, FileStored
+from softmrc.device.options import DeviceOptions
+from softmrc.device.transfer.session import (
+    CHUNK,
+    SLOTS,
+    Progress,
+    TransferSession,
+    TransferSummary,
+    TransferTimer,
+    slot,
+)
 from softmrc.device.verbs.attributes import QpAttributes
 from softmrc.device.verbs.profiles import EvProfile
 from softmrc.errors import InputError, TransferError
@@ -25,25 +33,27 @@ _MOST_POSTED = 24  # chunks: more than any window, and no more, as each takes ti
 
 
 def send_file(
-    path: Path, receiver: tuple[str, int], options: Options, policy: type[PathPolicy], progress: Progress
-) -> Summary:
+    path: Path, receiver: tuple[str, int], options: DeviceOptions, policy: type[PathPolicy], progress: Progress
+) -> TransferSummary:
     with ExitStack() as stack:
-        source = stack.enter_context(closing(_Source(path)))
+        source = stack.enter_context(closing(_InputFile(path)))
         advice = f"start `mrc recv OUTPUT --listen {format_host_port(*receiver)}` there"
         channel = stack.enter_context(closing(dial(*receiver, "the receiver", advice)))
         stack.enter_context(channel.explaining_failure())
         stack.enter_context(blaming_user_code())
-        session = Session(stack, channel, None, options, QpAttributes(ev_profile=EvProfile(policy=policy)), None)
-        channel.send(Offer(size=source.size))
-        meter = Meter(session.binding.terms.own.first_psn - 1)
-        sent = _send_chunks(session, source, meter, progress)
+        session = TransferSession(
+            stack, channel, None, options, QpAttributes(ev_profile=EvProfile(policy=policy)), None
+        )
+        channel.send(FileOffer(size=source.size))
+        timer = TransferTimer(session.connected.parameters.own.first_psn - 1)
+        sent = _send_chunks(session, source, timer, progress)
         channel.send(sent)
-        while (stored := session.dialogue.message(Stored)) is None:
-            session.dialogue.step()
-        return session.summarise(meter, sent, stored)
+        while (stored := session.loop.message(FileStored)) is None:
+            session.loop.step()
+        return session.summarise(timer, sent, stored)
 
 
-class _Source:
+class _InputFile:
     """`size` is None for a pipe."""
 
     def __init__(self, path: Path) -> None:
@@ -77,8 +87,8 @@ class _Source:
         self._file.close()
 
 
-def _send_chunks(session: Session, source: _Source, meter: Meter, progress: Progress) -> Sent:
-    requester = session.binding.engine.requester
+def _send_chunks(session: TransferSession, source: _InputFile, timer: TransferTimer, progress: Progress) -> FileSent:
+    requester = session.connected.engine.requester
     assert requester is not None
     board = requester.recovery.board
     buffers = memoryview(bytearray(SLOTS * CHUNK))
@@ -89,20 +99,20 @@ def _send_chunks(session: Session, source: _Source, meter: Meter, progress: Prog
     ended = False
     while not ended or completed < posted:
         while not ended and asked < min(completed, stored) + SLOTS:
-            session.worker.submit(partial(source.read_into, slot(buffers, asked)))
+            session.file_thread.submit(partial(source.read_into, slot(buffers, asked)))
             asked += 1
         may_post = bool(read) and not ended and posted - completed < _MOST_POSTED
-        completions = session.dialogue.step(sleeps=not may_post)
-        now = session.dialogue.now
-        meter.observe(board.cack, now)
-        if session.dialogue.message(Stored) is not None:
+        completions = session.loop.step(sleeps=not may_post)
+        now = session.loop.now
+        timer.observe(board.cack, now)
+        if session.loop.message(FileStored) is not None:
             raise TransferError("the receiver reported the file stored before it was all sent")
         read.extend(session.file_results())
         if may_post:
             chunk = slot(buffers, posted)[: read.popleft()]
             ended = len(chunk) < CHUNK
             if chunk:
-                meter.start(now)
+                timer.start(now)
                 digest.update(chunk)
                 session.qp.post_write(chunk, session.remote, posted % SLOTS * CHUNK, imm=posted & 0xFFFFFFFF)
                 posted += 1
@@ -112,8 +122,8 @@ def _send_chunks(session: Session, source: _Source, meter: Meter, progress: Prog
             else:
                 completed += 1
                 size += completion.length
-                meter.complete(now)
+                timer.complete(now)
                 progress(size, source.size, ())
     source.check_unchanged()
     outbox = session.outbox
-    return Sent(size=size, sha256=digest.hexdigest(), data=outbox.data, retransmitted=outbox.retransmitted)
+    return FileSent(size=size, sha256=digest.hexdigest(), data=outbox.data, retransmitted=outbox.retransmitted)

@@ -10,11 +10,11 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from softmrc.device import handshake
-from softmrc.device.channel import Channel
-from softmrc.device.dialogue import Dialogue
-from softmrc.device.messages import Hello, Sent, Stored
-from softmrc.device.options import Options
-from softmrc.device.transfer.worker import Worker
+from softmrc.device.channel import SetupChannel
+from softmrc.device.command_loop import CommandLoop
+from softmrc.device.messages import FileSent, FileStored, Hello
+from softmrc.device.options import DeviceOptions
+from softmrc.device.transfer.file_thread import FileThread
 from softmrc.device.verbs.attributes import QpAttributes
 
 CHUNK = 256 << 10
@@ -31,7 +31,7 @@ class PlaneSummary:
 
 
 @dataclass(frozen=True)
-class Summary:
+class TransferSummary:
     """The keys of `mrc send --json` and `mrc recv --json`."""
 
     bytes: int
@@ -49,7 +49,7 @@ def slot(ring: memoryview, chunk: int) -> memoryview:
     return ring[start : start + CHUNK]
 
 
-class Meter:
+class TransferTimer:
     """Times a transfer by how its cumulative PSN moves."""
 
     def __init__(self, psn: int) -> None:
@@ -75,43 +75,43 @@ class Meter:
         return (self._last - (self._first or 0)) / 1e9
 
 
-class Session:
+class TransferSession:
     """One end of a transfer: its device and QP, and the file's thread. `stack` closes them."""
 
     def __init__(
         self,
         stack: ExitStack,
-        channel: Channel,
+        channel: SetupChannel,
         hello: Hello | None,
-        options: Options,
+        options: DeviceOptions,
         attributes: QpAttributes,
         exposed: memoryview | None,
     ) -> None:
         self._device = device = stack.enter_context(handshake.open_device(options, channel, hello, thread=False))
         cq, pd = device.create_cq(), device.create_pd()
-        self._meeting = handshake.meet(channel, device, "transfer", hello)
+        self._negotiation = handshake.negotiate(channel, device, "transfer", hello)
         self.qp = device.create_qp(pd, cq, attributes=attributes)
-        self.remote = self._meeting.connect(self.qp, None if exposed is None else pd.register(exposed), 2 * SLOTS)
-        assert self.qp._binding is not None
-        self.binding = self.qp._binding
+        self.remote = self._negotiation.connect(self.qp, None if exposed is None else pd.register(exposed), 2 * SLOTS)
+        assert self.qp._connected is not None
+        self.connected = self.qp._connected
         self.outbox = device._nic.endpoint.outbox
-        self.worker = stack.enter_context(closing(Worker()))
-        self.dialogue = stack.enter_context(closing(Dialogue(device, cq, channel, [self.worker.fileno()])))
+        self.file_thread = stack.enter_context(closing(FileThread()))
+        self.loop = stack.enter_context(closing(CommandLoop(device, cq, channel, [self.file_thread.fileno()])))
 
     @property
     def plane_bytes(self) -> list[int]:
-        return [counts.bytes_placed for counts in self._device._nic.pump.counts[: self.binding.peer.planes]]
+        return [counts.bytes_placed for counts in self._device._nic.datapath.counts[: self.connected.peer.planes]]
 
     def file_results(self) -> Iterator[int]:
-        return self.worker.results() if self.worker.fileno() in self.dialogue.readable else iter(())
+        return self.file_thread.results() if self.file_thread.fileno() in self.loop.readable else iter(())
 
-    def summarise(self, meter: Meter, sent: Sent, stored: Stored) -> Summary:
+    def summarise(self, timer: TransferTimer, sent: FileSent, stored: FileStored) -> TransferSummary:
         arrived = stored.placed + stored.duplicates + stored.trimmed
-        return Summary(
+        return TransferSummary(
             bytes=sent.size,
-            seconds=round(meter.seconds, 6),
-            goodput_gbps=round(8 * sent.size / meter.seconds / 1e9, 4) if meter.seconds else 0.0,
-            longest_stall_ms=round(meter.longest_stall / 1e6, 3),
+            seconds=round(timer.seconds, 6),
+            goodput_gbps=round(8 * sent.size / timer.seconds / 1e9, 4) if timer.seconds else 0.0,
+            longest_stall_ms=round(timer.longest_stall / 1e6, 3),
             sha256=sent.sha256,
             packets={
                 "data": sent.data,
@@ -122,5 +122,5 @@ class Session:
                 "ecn_marked": stored.ecn_marked,
             },
             planes=[PlaneSummary(*plane) for plane in zip(self._device.planes, stored.plane_bytes, strict=False)],
-            warnings=handshake.warnings(self._device, self._meeting),
+            warnings=handshake.warnings(self._device, self._negotiation),
         )

@@ -64,7 +64,7 @@ class QpAttributes:
 
 
 @dataclass(frozen=True)
-class Terms:
+class ConnectionParameters:
     """What follows from both ends' addresses. `link_rate` is a port's, where it has one."""
 
     own: QpAddress

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from softmrc.device.nic import Nic
+from softmrc.device.nic import SoftNic
 from softmrc.device.verbs.closing import Closeable
 from softmrc.errors import InputError, TransferError
 from softmrc.protocol.completion import Status
@@ -60,7 +60,7 @@ class Event:
 class CompletionQueue(Closeable):
     """Taking from it also makes progress, which spares a hand-over between threads."""
 
-    def __init__(self, nic: Nic, capacity: int, report: Callable[[Event], None]) -> None:
+    def __init__(self, nic: SoftNic, capacity: int, report: Callable[[Event], None]) -> None:
         if capacity < 1:
             raise InputError(f"a completion queue's capacity must be at least 1, not {capacity}")
         self.capacity = capacity

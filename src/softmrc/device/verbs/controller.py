@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import TYPE_CHECKING
 
-from softmrc.device.nic import Nic
-from softmrc.device.verbs.binding import Binding
+from softmrc.device.nic import SoftNic
+from softmrc.device.verbs.connected_qp import ConnectedQp
 from softmrc.device.verbs.profiles import Ev
 from softmrc.errors import InputError
 from softmrc.protocol import codes
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from softmrc.device.verbs.queue_pair import QueuePair
 
 _EVENTS_KEPT = 4096
-_FATES = ("lost", "timed_out", "trimmed", "marked")
+_OUTCOMES = ("lost", "timed_out", "trimmed", "marked")
 
 
 class EvState(Enum):
@@ -74,9 +74,9 @@ class EvEvent:
 class Controller:
     """What it denies holds for all of the device's QPs, present and future."""
 
-    def __init__(self, nic: Nic) -> None:
+    def __init__(self, nic: SoftNic) -> None:
         self._nic = nic
-        self._bindings: dict[QueuePair, Binding] = {}
+        self._connected_qps: dict[QueuePair, ConnectedQp] = {}
         self._denied: set[Ev] = set()
         self._events: deque[EvEvent] = deque()
         self._dropped = 0
@@ -91,44 +91,49 @@ class Controller:
     def disable_port(self, plane: int) -> None:
         """It reads as down, and peers are told so."""
         with self._nic:
-            self._nic.pump.enabled_ports &= ~(1 << self._checked(plane))
+            self._nic.datapath.enabled_ports &= ~(1 << self._checked(plane))
             self._nic.poll()
 
     def enable_port(self, plane: int) -> None:
         with self._nic:
-            self._nic.pump.enabled_ports |= 1 << self._checked(plane)
+            self._nic.datapath.enabled_ports |= 1 << self._checked(plane)
             self._nic.poll()
 
     def planes(self) -> list[PlaneCounters]:
         nic = self._nic
         with nic:
-            fates = sum(map(_fates, self._bindings.values()), self._retired)
+            outcomes = sum(map(_outcomes, self._connected_qps.values()), self._retired)
             return [
                 PlaneCounters(
                     plane,
                     address,
                     nic.endpoint.ports >> plane & 1 == 1,
                     *(counts.sent, counts.received, counts.bytes_sent, counts.bytes_placed),
-                    *(fates[plane, "lost"], fates[plane, "timed_out"], fates[plane, "trimmed"], fates[plane, "marked"]),
+                    *(
+                        outcomes[plane, "lost"],
+                        outcomes[plane, "timed_out"],
+                        outcomes[plane, "trimmed"],
+                        outcomes[plane, "marked"],
+                    ),
                     *(counts.bad_icrc, counts.malformed, counts.foreign, counts.stale),
-                    nic.injector.struck[plane],
+                    nic.injector.injected[plane],
                 )
-                for plane, (address, counts) in enumerate(zip(nic.carrier.names(), nic.pump.counts, strict=True))
+                for plane, (address, counts) in enumerate(zip(nic.carrier.names(), nic.datapath.counts, strict=True))
             ]
 
     def evs(self, qp: "QueuePair") -> list[EvCounters]:
         with self._nic:
-            binding = self._binding_of(qp)
-            counts = binding.counts
+            connected = self._connected_of(qp)
+            counts = connected.counts
             return [
                 EvCounters(
                     ev,
                     self._nic.carrier.entropy(*ev),
-                    _visible(binding.state(number)),
+                    _visible(connected.state(number)),
                     *(counts.sent[number], counts.lost[number], counts.timed_out[number]),
                     *(counts.trimmed[number], counts.marked[number]),
                 )
-                for ev, number in binding.numbers.items()
+                for ev, number in connected.numbers.items()
             ]
 
     def poll_events(self) -> list[EvEvent]:
@@ -139,22 +144,22 @@ class Controller:
 
     def probe(self, qp: "QueuePair", evs: Iterable[Ev] | None = None, timeout: float = 0.1) -> dict[Ev, float | None]:
         """Send one EV probe on each of the QP's EVs, denied or not. Gives round trips in seconds, or None."""
-        nic, pump = self._nic, self._nic.pump
+        nic, datapath = self._nic, self._nic.datapath
         with nic:
-            binding = self._binding_of(qp)
-            chosen = list(binding.numbers if evs is None else dict.fromkeys(Ev(*ev) for ev in evs))
-            if unknown := [ev for ev in chosen if ev not in binding.numbers]:
+            connected = self._connected_of(qp)
+            chosen = list(connected.numbers if evs is None else dict.fromkeys(Ev(*ev) for ev in evs))
+            if unknown := [ev for ev in chosen if ev not in connected.numbers]:
                 raise InputError(f"{unknown[0]} is not one of this QP's EVs; controller.evs(qp) lists them")
-            request, peer = binding.engine.context.send_endpoint_request, binding.peer.number
-            keys = {ev: (peer, request(codes.EV_PROBE, binding.numbers[ev], 0)) for ev in chosen}
-            pump.probes.update(dict.fromkeys(keys.values(), codes.NONE))
-            sent_at = pump.tick()
+            request, peer = connected.engine.context.send_endpoint_request, connected.peer.number
+            keys = {ev: (peer, request(codes.EV_PROBE, connected.numbers[ev], 0)) for ev in chosen}
+            datapath.probes.update(dict.fromkeys(keys.values(), codes.NONE))
+            sent_at = datapath.tick()
             nic.transmit()
         try:
-            nic.wait_until(lambda: all(pump.probes[key] != codes.NONE for key in keys.values()), timeout)
+            nic.wait_until(lambda: all(datapath.probes[key] != codes.NONE for key in keys.values()), timeout)
         finally:
             with nic.lock:
-                answers = {ev: pump.probes.pop(key) for ev, key in keys.items()}
+                answers = {ev: datapath.probes.pop(key) for ev, key in keys.items()}
         return {ev: None if at == codes.NONE else max(at - sent_at, 0) / SECOND for ev, at in answers.items()}
 
     def _checked(self, plane: int) -> int:
@@ -166,21 +171,21 @@ class Controller:
         evs = {Ev(self._checked(plane), path) for plane, path in given}
         with self._nic:
             self._denied = self._denied | evs if denied else self._denied - evs
-            for binding in self._bindings.values():
-                binding.deny(evs, denied)
+            for connected in self._connected_qps.values():
+                connected.deny(evs, denied)
             self._nic.transmit()
 
-    def _binding_of(self, qp: "QueuePair") -> Binding:
-        if qp not in self._bindings:
+    def _connected_of(self, qp: "QueuePair") -> ConnectedQp:
+        if qp not in self._connected_qps:
             raise InputError("the QP has no EVs: it is not connected, or is another device's")
-        return self._bindings[qp]
+        return self._connected_qps[qp]
 
-    def _adopt(self, qp: "QueuePair", binding: Binding) -> None:
-        self._bindings[qp] = binding
-        binding.deny(self._denied, True)
+    def _adopt(self, qp: "QueuePair", connected: ConnectedQp) -> None:
+        self._connected_qps[qp] = connected
+        connected.deny(self._denied, True)
 
     def _retire(self, qp: "QueuePair") -> None:
-        self._retired += _fates(self._bindings.pop(qp))
+        self._retired += _outcomes(self._connected_qps.pop(qp))
 
     def _observer(self, qp: "QueuePair") -> Callable[[Ev, int, int], None]:
         def note(ev: Ev, before: int, after: int) -> None:
@@ -199,10 +204,10 @@ def _visible(state: int) -> EvState:
     return EvState.GOOD if state == codes.SKIP else EvState(state)
 
 
-def _fates(binding: Binding) -> Counter[tuple[int, str]]:
+def _outcomes(connected: ConnectedQp) -> Counter[tuple[int, str]]:
     totals: Counter[tuple[int, str]] = Counter()
-    for fate in _FATES:
-        counts = getattr(binding.counts, fate)
-        for ev, number in binding.numbers.items():
-            totals[ev.plane, fate] += counts[number]
+    for outcome in _OUTCOMES:
+        counts = getattr(connected.counts, outcome)
+        for ev, number in connected.numbers.items():
+            totals[ev.plane, outcome] += counts[number]
     return totals

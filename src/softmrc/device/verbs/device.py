@@ -7,13 +7,13 @@ from contextlib import ExitStack, closing
 
 from softmrc.device.addresses import IpAddress, choose_planes, local_address
 from softmrc.device.carriers.base import Carrier
-from softmrc.device.carriers.capture import Capture
-from softmrc.device.carriers.injection import Injector
-from softmrc.device.carriers.link import Link
+from softmrc.device.carriers.capture import CaptureLink
+from softmrc.device.carriers.injection import FaultInjector
+from softmrc.device.carriers.link import DatagramLink
 from softmrc.device.carriers.udp import UdpCarrier
 from softmrc.device.faults import DeviceFault, FaultLike, check_plane, parse_fault
-from softmrc.device.nic import Nic
-from softmrc.device.options import Options, PathLikeText, PlanesLike, resolve
+from softmrc.device.nic import SoftNic
+from softmrc.device.options import DeviceOptions, PathLikeText, PlanesLike, resolve
 from softmrc.device.verbs.attributes import QpAttributes
 from softmrc.device.verbs.closing import Closeable
 from softmrc.device.verbs.completions import CompletionQueue, Event, EventKind
@@ -48,7 +48,7 @@ class Device(Closeable):
         self._open(options, local_address(str(near), "near"), thread, clock or time.monotonic_ns)
 
     @classmethod
-    def _with(cls, options: Options, near: IpAddress, thread: bool = True) -> "Device":
+    def _with(cls, options: DeviceOptions, near: IpAddress, thread: bool = True) -> "Device":
         device = cls.__new__(cls)
         device._open(options, near, thread, time.monotonic_ns)
         return device
@@ -112,18 +112,18 @@ class Device(Closeable):
             closer = self._closer.pop_all()
         closer.close()
 
-    def _open(self, options: Options, near: IpAddress, thread: bool, clock: Callable[[], int]) -> None:
+    def _open(self, options: DeviceOptions, near: IpAddress, thread: bool, clock: Callable[[], int]) -> None:
         self._options = options
         self._domains: set[ProtectionDomain] = set()
         self._events: deque[Event] = deque(maxlen=_EVENTS_KEPT)
         with ExitStack() as closer:
             carrier = closer.enter_context(closing(_open_carrier(options, near)))
             self._safe_pmtu = carrier.safe_pmtu()
-            injector = Injector(carrier)
-            link: Link = injector
+            injector = FaultInjector(carrier)
+            link: DatagramLink = injector
             if options.pcap is not None:
-                link = closer.enter_context(closing(Capture(link, carrier, options.pcap)))
-            self._nic = closer.enter_context(closing(Nic(carrier, injector, link, clock)))
+                link = closer.enter_context(closing(CaptureLink(link, carrier, options.pcap)))
+            self._nic = closer.enter_context(closing(SoftNic(carrier, injector, link, clock)))
             self._nic.on_ports = self._report_ports
             self.controller = Controller(self._nic)
             for fault in options.faults:
@@ -135,8 +135,8 @@ class Device(Closeable):
     def _inject(self, fault: DeviceFault) -> None:
         check_plane(fault, self._nic.carrier.planes)
         with self._nic:
-            self._nic.pump.tick()
-            self._nic.injector.add(fault, self._nic.pump.host_time)
+            self._nic.datapath.tick()
+            self._nic.injector.add(fault, self._nic.datapath.host_time)
             self._nic.poll()
 
     def _report(self, event: Event) -> None:
@@ -148,7 +148,7 @@ class Device(Closeable):
                 self._report(Event(EventKind.PORT_UP if after >> plane & 1 else EventKind.PORT_DOWN, plane=plane))
 
 
-def _open_carrier(options: Options, near: IpAddress) -> Carrier:
+def _open_carrier(options: DeviceOptions, near: IpAddress) -> Carrier:
     if options.host is None:
         return UdpCarrier(choose_planes(options.planes, near), options.burst)
     from softmrc.device.carriers.raw import RawCarrier

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pickle import PickleBuffer
 from typing import TYPE_CHECKING, Any
 
-from softmrc.device.nic import Nic
+from softmrc.device.nic import SoftNic
 from softmrc.device.verbs.closing import Closeable
 from softmrc.errors import InputError
 from softmrc.protocol.receive.memory import Regions
@@ -60,7 +60,7 @@ class MemoryRegion(Closeable):
 class ProtectionDomain(Closeable):
     """The peers of its QPs can write to its regions, and to no others."""
 
-    def __init__(self, nic: Nic, siblings: set["ProtectionDomain"]) -> None:
+    def __init__(self, nic: SoftNic, siblings: set["ProtectionDomain"]) -> None:
         self._nic = nic
         self._memory = Regions()
         self._regions: dict[int, MemoryRegion] = {}

@@ -52,12 +52,12 @@ class EvProfile:
         """Each plane's paths, given how many there are."""
         if self.evs is not None:
             return self._listed(self.evs, available, is_denied)
-        dice = random.Random(self.seed)
+        rng = random.Random(self.seed)
         each, extras = divmod(self.count, len(available))
         chosen = []
         for plane, paths in enumerate(available):
             candidates = [path for path in range(paths) if self.paths is None or path in self.paths]
-            dice.shuffle(candidates)
+            rng.shuffle(candidates)
             allowed: Iterable[int] = (path for path in candidates if not is_denied(Ev(plane, path)))
             chosen.append(sorted(islice(allowed, each + (plane < extras))))
         return chosen

@@ -8,9 +8,9 @@ from pydantic import ValidationError
 
 from softmrc.device.messages import PROTOCOL, QpAddress
 from softmrc.device.verbs.attributes import QpAttributes
-from softmrc.device.verbs.binding import Binding
 from softmrc.device.verbs.closing import Closeable
 from softmrc.device.verbs.completions import Completion, CompletionQueue, Event, EventKind
+from softmrc.device.verbs.connected_qp import ConnectedQp
 from softmrc.device.verbs.memory import Buffer, ProtectionDomain, RemoteRegion, as_bytes
 from softmrc.device.verbs.work_queues import WorkQueues
 from softmrc.errors import InputError
@@ -61,7 +61,7 @@ class QueuePair(Closeable):
         self._pd = pd
         self._work = WorkQueues(self, send_cq, receive_cq)
         self._first_psn = secrets.randbits(24)
-        self._binding: Binding | None = None
+        self._connected: ConnectedQp | None = None
         self._closed = False
         self._nic.qps[number] = _Hooks(self)
         for owner in (pd, send_cq, receive_cq):
@@ -95,8 +95,8 @@ class QueuePair(Closeable):
                 self._fail(Status.FLUSHED)
             elif peer is not None:
                 self._bind(_parse_address(peer), attributes)
-            elif self._binding is not None:
-                self._make_ready_to_send(self._binding, attributes)
+            elif self._connected is not None:
+                self._make_ready_to_send(self._connected, attributes)
             self.state, self.attributes = state, attributes
             self._nic.settle()
 
@@ -118,21 +118,21 @@ class QueuePair(Closeable):
         """
         write = _as_write(as_bytes(source), remote, offset, imm)
         with self._nic:
-            binding = self._binding
+            connected = self._connected
             if self.state is QpState.ERROR and not self._work.writes:
                 self._work.send_cq._add(Completion(self, wr_id, Status.FLUSHED, False, write.length, 0))
                 self._nic.settle()
                 return
-            if binding is None or self.state is not QpState.RTS:
+            if connected is None or self.state is not QpState.RTS:
                 self._check_open()
                 raise InputError(f"a write needs a QP in RTS, and this one is in {self.state.name}; connect it first")
-            if imm is not None and binding.terms.peer.max_wimm == 0:
+            if imm is not None and connected.parameters.peer.max_wimm == 0:
                 raise InputError("the peer's max_wimm is 0, so it takes no WriteImm")
             self._work.add_write(wr_id, signaled, write.length)
             if self._nic.winding_down:
                 self._work.held.append(write)
             else:
-                self._nic.endpoint.post_write(binding.engine, write, self._nic.pump.tick())
+                self._nic.endpoint.post_write(connected.engine, write, self._nic.datapath.tick())
             if not more:
                 self._nic.transmit()
 
@@ -147,8 +147,8 @@ class QueuePair(Closeable):
                 self._check_open()
                 raise InputError("a receive needs a QP that has left RESET; move it to INIT first")
             self._work.add_receive(wr_id)
-            if self._binding is not None:
-                self._nic.endpoint.post_receive(self._binding.engine, 0)
+            if self._connected is not None:
+                self._nic.endpoint.post_receive(self._connected.engine, 0)
 
     def close(self) -> None:
         """Work that is outstanding is dropped, with no completion."""
@@ -194,35 +194,35 @@ class QueuePair(Closeable):
 
     def _bind(self, peer: QpAddress, attributes: QpAttributes) -> None:
         own, memory = self._own_address(), self._pd._memory
-        self._binding = binding = Binding(self._nic, own, peer, attributes, memory, self._device._options)
-        self._device.controller._adopt(self, binding)
+        self._connected = connected = ConnectedQp(self._nic, own, peer, attributes, memory, self._device._options)
+        self._device.controller._adopt(self, connected)
         for _ in self._work.receives:
-            self._nic.endpoint.post_receive(binding.engine, 0)
+            self._nic.endpoint.post_receive(connected.engine, 0)
 
-    def _make_ready_to_send(self, binding: Binding, attributes: QpAttributes) -> None:
+    def _make_ready_to_send(self, connected: ConnectedQp, attributes: QpAttributes) -> None:
         if attributes.mpr != self.attributes.mpr:
-            if not binding.engine.context.settings.dynamic_mpr:
+            if not connected.engine.context.settings.dynamic_mpr:
                 raise InputError("mpr can change only if both QPs have dynamic_mpr")
-            binding.responder.set_mpr(attributes.mpr)
+            connected.responder.set_mpr(attributes.mpr)
         if self.state is QpState.RTR:
-            binding.start(attributes, self._device.controller._observer(self))
+            connected.start(attributes, self._device.controller._observer(self))
 
     def _fail(self, why: Status) -> None:
         """The completions follow when the NIC next settles."""
-        if self._binding is None:
+        if self._connected is None:
             self.state, self.error = QpState.ERROR, self.error or why
             self._work.flush()
-        elif self._binding.engine.error is None:
-            self._nic.endpoint.fail(self._binding.engine, why, self._nic.pump.now)
+        elif self._connected.engine.error is None:
+            self._nic.endpoint.fail(self._connected.engine, why, self._nic.datapath.now)
 
     def _reset(self) -> None:
-        binding, self._binding = self._binding, None
+        connected, self._connected = self._connected, None
         self._work.clear()
-        if binding is not None:
-            self._nic.endpoint.fail(binding.engine, Status.FLUSHED, self._nic.pump.now)
+        if connected is not None:
+            self._nic.endpoint.fail(connected.engine, Status.FLUSHED, self._nic.datapath.now)
             self._nic.settle()
             self._device.controller._retire(self)
-            binding.release()
+            connected.release()
         self.error = None
         self._first_psn = secrets.randbits(24)
 
@@ -247,12 +247,12 @@ class _Hooks:
         return len(self._qp._work.writes) == len(self._qp._work.held)
 
     def complete(self, ended: completion.Cqe) -> None:
-        if self._qp._binding is not None:
+        if self._qp._connected is not None:
             self._qp._work.complete(ended)
 
     def notice_failure(self) -> None:
         qp = self._qp
-        if qp._binding is not None and qp.error is None and (error := qp._binding.engine.error) is not None:
+        if qp._connected is not None and qp.error is None and (error := qp._connected.engine.error) is not None:
             qp.state, qp.error = QpState.ERROR, error
             qp._device._report(Event(EventKind.QP_ERROR, qp=qp))
             qp._work.flush()
@@ -260,18 +260,18 @@ class _Hooks:
     def probe_while_idle(self) -> None:
         """The engine probes only while it has work, and an EV would stay ASSUMED_BAD until the next write."""
         qp = self._qp
-        requester = qp._binding.engine.requester if qp._binding and qp.state is QpState.RTS else None
-        if requester is not None and self.is_idle and requester.steering.policy.next_probe_at <= qp._nic.pump.now:
-            requester.prober.send_due_probes(qp._nic.pump.now)
+        requester = qp._connected.engine.requester if qp._connected and qp.state is QpState.RTS else None
+        if requester is not None and self.is_idle and requester.steering.policy.next_probe_at <= qp._nic.datapath.now:
+            requester.prober.send_due_probes(qp._nic.datapath.now)
 
     def restart_clock(self) -> None:
         qp = self._qp
-        if qp._binding is not None and qp.state is QpState.RTR:
-            qp._binding.engine.start(None)
-        elif qp._binding is not None and qp.state is QpState.RTS:
-            qp._binding.start(qp.attributes, qp._device.controller._observer(qp))
+        if qp._connected is not None and qp.state is QpState.RTR:
+            qp._connected.engine.start(None)
+        elif qp._connected is not None and qp.state is QpState.RTS:
+            qp._connected.start(qp.attributes, qp._device.controller._observer(qp))
             for write in qp._work.held:
-                qp._nic.endpoint.post_write(qp._binding.engine, write, 0)
+                qp._nic.endpoint.post_write(qp._connected.engine, write, 0)
             qp._work.held.clear()
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 
 from softmrc.device.messages import QpAddress
-from softmrc.device.nic import Nic
-from softmrc.device.options import Options
-from softmrc.device.verbs.attributes import QpAttributes, Terms
+from softmrc.device.nic import SoftNic
+from softmrc.device.options import DeviceOptions
+from softmrc.device.verbs.attributes import ConnectionParameters, QpAttributes
 from softmrc.device.verbs.profiles import Ev
 from softmrc.errors import InputError
 from softmrc.fabric.denylist import Denylist
@@ -28,27 +28,29 @@ from softmrc.protocol.settings import QpSettings
 _NO_ENTROPY = 1 << 32
 
 
-class Binding:
+class ConnectedQp:
     """Made in RTR, with a responder. `start` adds the requester. `numbers` has the engine's number for each EV."""
 
     def __init__(
         self,
-        nic: Nic,
+        nic: SoftNic,
         own: QpAddress,
         peer: QpAddress,
         attributes: QpAttributes,
         memory: Memory,
-        options: Options,
+        options: DeviceOptions,
     ) -> None:
         self._nic = nic
         self.peer = nic.carrier.attach(peer.device)
         with ExitStack() as undo:
             undo.callback(nic.carrier.detach, self.peer)
             least_round_trip = options.host.round_trip if options.host else 0
-            self.terms = Terms(own, peer, self.peer.planes, nic.carrier.link_rate, options.burst, least_round_trip)
-            if (fits := nic.carrier.known_pmtu(self.peer)) < self.terms.pmtu:
+            self.parameters = ConnectionParameters(
+                own, peer, self.peer.planes, nic.carrier.link_rate, options.burst, least_round_trip
+            )
+            if (fits := nic.carrier.known_pmtu(self.peer)) < self.parameters.pmtu:
                 raise InputError(
-                    f"the path to the peer has no room for a PMTU of {self.terms.pmtu}; "
+                    f"the path to the peer has no room for a PMTU of {self.parameters.pmtu}; "
                     f"give either QP pmtu={fits}, or raise the MTU"
                 )
             self.numbers, self._paths = self._lay_paths(attributes, options.denylist)
@@ -67,7 +69,7 @@ class Binding:
         group = self._group(attributes, context.settings)
         requester = Requester(
             context,
-            self.terms.own.first_psn if earlier is None else earlier.recovery.board.next_psn,
+            self.parameters.own.first_psn if earlier is None else earlier.recovery.board.next_psn,
             attributes.ev_profile._plugin().policy(self._paths),
             self._controller(attributes) if group is None else group.controller,
             group,
@@ -106,7 +108,7 @@ class Binding:
         self._nic.carrier.detach(self.peer)
 
     def _controller(self, attributes: QpAttributes) -> CongestionController:
-        return attributes.congestion_profile._plugin().controller(self.terms.network(attributes))
+        return attributes.congestion_profile._plugin().controller(self.parameters.network(attributes))
 
     def _group(self, attributes: QpAttributes, settings: QpSettings) -> QpGroup | None:
         """A host has no port to hold its QPs back, so with a window each they would flood the peer's sockets.
@@ -123,9 +125,14 @@ class Binding:
         return group
 
     def _context(self, attributes: QpAttributes) -> QpContext:
-        terms, outbox = self.terms, self._nic.endpoint.outbox
+        parameters, outbox = self.parameters, self._nic.endpoint.outbox
         return QpContext(
-            outbox, terms.own.qpn, self.peer.number, terms.peer.qpn, terms.settings(attributes), self._paths
+            outbox,
+            parameters.own.qpn,
+            self.peer.number,
+            parameters.peer.qpn,
+            parameters.settings(attributes),
+            self._paths,
         )
 
     def _lay_paths(self, attributes: QpAttributes, denylist: Denylist) -> tuple[dict[Ev, int], ListedPaths]:
@@ -147,7 +154,7 @@ class Binding:
         everything = range(len(chosen) * stride)
         values = [entropies.get(number, _NO_ENTROPY + number) for number in everything]
         by_plane = [values[first : first + stride] for first in everything[::stride]]
-        paths = ListedPaths(by_plane, RandomStream(secrets.randbits(64)), self.terms.round_trip(attributes))
+        paths = ListedPaths(by_plane, RandomStream(secrets.randbits(64)), self.parameters.round_trip(attributes))
         for number in everything:
             if number not in entropies:
                 paths.set_denied(number, True)

@@ -12,21 +12,21 @@ from queue import SimpleQueue
 from threading import Thread
 
 
-class Worker:
+class FileThread:
     """Runs tasks in order. Its descriptor becomes readable when one has ended."""
 
     def __init__(self) -> None:
         self._tasks: SimpleQueue[Callable[[], int] | None] = SimpleQueue()
         self._results: deque[int | Exception] = deque()
-        self._bell, self._ear = socket.socketpair()
-        self._ear.setblocking(False)
+        self._wake_writer, self._wake_reader = socket.socketpair()
+        self._wake_reader.setblocking(False)
         self._closing = False
         # A daemon, because a task may be stuck on a pipe that nobody will ever fill or empty.
         self._thread = Thread(target=self._work, name="softmrc-file", daemon=True)
         self._thread.start()
 
     def fileno(self) -> int:
-        return self._ear.fileno()
+        return self._wake_reader.fileno()
 
     def submit(self, task: Callable[[], int]) -> None:
         self._tasks.put(task)
@@ -34,7 +34,7 @@ class Worker:
     def results(self) -> Iterator[int]:
         """What the ended tasks returned, in order. Raises what one of them raised."""
         with suppress(BlockingIOError):
-            self._ear.recv(4096)
+            self._wake_reader.recv(4096)
         while self._results:
             result = self._results.popleft()
             if isinstance(result, Exception):
@@ -46,14 +46,14 @@ class Worker:
         self._closing = True
         self._tasks.put(None)
         self._thread.join(timeout=1)
-        self._ear.close()
+        self._wake_reader.close()
 
     def _work(self) -> None:
-        with self._bell, suppress(OSError):
+        with self._wake_writer, suppress(OSError):
             while (task := self._tasks.get()) is not None and not self._closing:
                 try:
                     self._results.append(task())
                 except Exception as error:
                     self._results.append(error)
                     self._closing = True
-                self._bell.send(b"\0")
+                self._wake_writer.send(b"\0")

@@ -19,26 +19,26 @@ def readable(descriptors: Iterable[int], seconds: float | None) -> set[int]:
     return {descriptor for descriptor, _ in ready}
 
 
-class Sleeper:
+class Poller:
     def __init__(self, descriptors: Iterable[int]) -> None:
-        self._ear, self._bell = os.pipe()
-        os.set_blocking(self._ear, False)
-        os.set_blocking(self._bell, False)
+        self._wake_reader, self._wake_writer = os.pipe()
+        os.set_blocking(self._wake_reader, False)
+        os.set_blocking(self._wake_writer, False)
         self._poller = select.poll()
-        for descriptor in (self._ear, *descriptors):
+        for descriptor in (self._wake_reader, *descriptors):
             self._poller.register(descriptor, select.POLLIN)
 
     def sleep(self, seconds: float) -> list[int]:
         """Returns the descriptors that can be read."""
         ready = [descriptor for descriptor, _ in self._poller.poll(1000 * seconds)]
-        if self._ear in ready:
-            os.read(self._ear, 4096)
+        if self._wake_reader in ready:
+            os.read(self._wake_reader, 4096)
         return ready
 
     def wake(self) -> None:
         with suppress(BlockingIOError):
-            os.write(self._bell, b"\0")
+            os.write(self._wake_writer, b"\0")
 
     def close(self) -> None:
-        os.close(self._ear)
-        os.close(self._bell)
+        os.close(self._wake_reader)
+        os.close(self._wake_writer)

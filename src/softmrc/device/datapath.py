@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 
 from softmrc.device.carriers.base import Carrier, ForeignError
-from softmrc.device.carriers.injection import Injector
-from softmrc.device.carriers.link import Datagram, Link
+from softmrc.device.carriers.injection import FaultInjector
+from softmrc.device.carriers.link import Datagram, DatagramLink
 from softmrc.protocol import arithmetic, codes
 from softmrc.protocol.endpoint import Endpoint
 from softmrc.protocol.packet import Packet
@@ -26,10 +26,10 @@ class PlaneCounts:
         self.bad_icrc = self.malformed = self.foreign = self.stale = 0
 
 
-class Pump:
+class Datapath:
     """`now` is the engine's time, and `host_time` the same in nanoseconds that never begin again."""
 
-    def __init__(self, carrier: Carrier, injector: Injector, link: Link, clock: Callable[[], int]) -> None:
+    def __init__(self, carrier: Carrier, injector: FaultInjector, link: DatagramLink, clock: Callable[[], int]) -> None:
         self.endpoint = Endpoint(0, carrier.planes)
         self.counts = [PlaneCounts() for _ in range(carrier.planes)]
         self.enabled_ports = arithmetic.bit(carrier.planes) - 1
@@ -44,8 +44,8 @@ class Pump:
         self._reading = clock()
         self._resumed_at = self._resumed_time = 0  # when it last had to wait for packets: by the wall, and by host_time
         self._more_to_receive = self._more_to_send = False
-        self._blanks = [Datagram() for _ in range(_SEND_BATCH)]
-        self._blanks_used = 0
+        self._send_buffers = [Datagram() for _ in range(_SEND_BATCH)]
+        self._send_buffers_used = 0
 
     def tick(self) -> int:
         reading = self._clock()
@@ -164,11 +164,11 @@ class Pump:
             self._send(packet)
 
     def _send(self, packet: Packet) -> None:
-        if self._blanks_used == _SEND_BATCH:
+        if self._send_buffers_used == _SEND_BATCH:
             self._flush()
-        datagram = self._blanks[self._blanks_used]
+        datagram = self._send_buffers[self._send_buffers_used]
         if self._carrier.pack(packet, datagram):
-            self._blanks_used += 1
+            self._send_buffers_used += 1
             counts = self.counts[packet.plane]
             counts.sent += 1
             if packet.payload is not None:
@@ -177,7 +177,7 @@ class Pump:
 
     def _flush(self) -> None:
         self._link.flush(self.host_time)
-        self._blanks_used = 0
+        self._send_buffers_used = 0
 
 
 def _adds_nothing(sack: Packet, later_cack: int) -> bool:

@@ -1,8 +1,8 @@
 cimport cython
 from libc.stdint cimport int64_t
 from softmrc.device.carriers.base cimport Carrier
-from softmrc.device.carriers.injection cimport Injector
-from softmrc.device.carriers.link cimport Datagram, Link
+from softmrc.device.carriers.injection cimport FaultInjector
+from softmrc.device.carriers.link cimport Datagram, DatagramLink
 from softmrc.protocol cimport arithmetic, codes
 from softmrc.protocol.endpoint cimport Endpoint
 from softmrc.protocol.packet cimport Packet
@@ -15,20 +15,20 @@ cdef class PlaneCounts:
     cdef readonly int64_t sent, received, bytes_sent, bytes_placed, bad_icrc, malformed, foreign, stale
 
 @cython.final
-cdef class Pump:
+cdef class Datapath:
     cdef readonly Endpoint endpoint
     cdef readonly list counts
     cdef readonly dict probes
     cdef public int64_t enabled_ports, now
     cdef readonly int64_t host_time, heard
     cdef Carrier _carrier
-    cdef Injector _injector
-    cdef Link _link
+    cdef FaultInjector _injector
+    cdef DatagramLink _link
     cdef object _clock, _reading
     cdef int64_t _resumed_at, _resumed_time
     cdef bint _is_real_time, _more_to_receive, _more_to_send
-    cdef list _blanks
-    cdef int _blanks_used
+    cdef list _send_buffers
+    cdef int _send_buffers_used
 
     @cython.locals(stride=int64_t)
     cpdef int64_t tick(self) except -1

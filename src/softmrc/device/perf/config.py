@@ -10,7 +10,7 @@ MOST_QPS = 1024
 MOST_DEPTH = 1 << 16
 
 
-class Plan(BaseModel):
+class PerfConfig(BaseModel):
     """With a `duration`, in seconds, it runs that long and not `iterations`, and ignores a `margin` at each end."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)

@@ -13,7 +13,7 @@ from softmrc.interpreted import engine_mode
 _INT = Struct("i")
 
 
-class Calls(Protocol):
+class SocketIo(Protocol):
     too_long: int  # datagrams refused for the path's MTU
 
     def send(self, datagrams: list[Datagram]) -> None:
@@ -28,15 +28,15 @@ def can_batch() -> bool:
     return wanted and sys.platform == "linux" and engine_mode() == "compiled"
 
 
-def calls_for(opened: socket.socket, burst: int = 1) -> Calls:
+def socket_io(opened: socket.socket, burst: int = 1) -> SocketIo:
     if not can_batch():
-        return PlainCalls(opened)
-    from softmrc.device.carriers.batched import BatchedCalls
+        return PlainSocketIo(opened)
+    from softmrc.device.carriers.batched import BatchedSocketIo
 
-    return BatchedCalls(opened.fileno(), opened.family, burst)
+    return BatchedSocketIo(opened.fileno(), opened.family, burst)
 
 
-class PlainCalls:
+class PlainSocketIo:
     """Has no flow labels, arrival times or bursts."""
 
     def __init__(self, opened: socket.socket) -> None:

@@ -5,7 +5,7 @@ from contextlib import ExitStack, suppress
 
 from softmrc.device import handshake
 from softmrc.device.addresses import format_host_port, parse_host_port
-from softmrc.device.channel import PATIENCE, Channel, Doorway, dial
+from softmrc.device.channel import SETUP_TIMEOUT, SetupChannel, SetupListener, dial
 from softmrc.device.messages import LONGEST_INFO, Bye, Hello
 from softmrc.device.options import resolve
 from softmrc.device.verbs.attributes import QpAttributes
@@ -32,9 +32,9 @@ class Connection(Closeable):
 
     def __init__(
         self,
-        channel: Channel,
+        channel: SetupChannel,
         hello: Hello | None,
-        patience: float,
+        timeout: float,
         *,
         expose: Buffer | None = None,
         info: bytes = b"",
@@ -57,12 +57,12 @@ class Connection(Closeable):
             self.send_cq = cq or closer.enter_context(self.device.create_cq(1 << 21))
             self.receive_cq = cq or closer.enter_context(self.device.create_cq(1 << 21))
             region = None if expose is None else closer.enter_context(self.pd.register(expose))
-            meeting = handshake.meet(channel, self.device, "verbs", hello, info, patience)
+            negotiation = handshake.negotiate(channel, self.device, "verbs", hello, info, timeout)
             self.qp = closer.enter_context(self.device.create_qp(self.pd, self.send_cq, self.receive_cq, attributes))
-            self.remote = meeting.connect(self.qp, region, self.qp.attributes.max_receives)
-            self.info = meeting.info
+            self.remote = negotiation.connect(self.qp, region, self.qp.attributes.max_receives)
+            self.info = negotiation.info
             with self.device._nic:
-                self.device._nic.chores.append(self._watch)
+                self.device._nic.periodic_tasks.append(self._watch)
             self._closer = closer.pop_all()
 
     def write(
@@ -114,26 +114,26 @@ class Connection(Closeable):
             self.qp._fail(Status.PEER_CLOSED)
 
     def _linger(self) -> None:
-        nic, binding = self.device._nic, self.qp._binding
+        nic, connected = self.device._nic, self.qp._connected
         nic.wait_until(lambda: not self.qp._work.writes, None)
-        if binding is None or self.qp.state is not QpState.RTS:
+        if connected is None or self.qp.state is not QpState.RTS:
             return
         self._channel.send(Bye())
-        if binding.responder.window.cack < binding.terms.peer.first_psn:
+        if connected.responder.window.cack < connected.parameters.peer.first_psn:
             return
         started = heard_at = time.monotonic()
-        heard = nic.pump.heard
+        heard = nic.datapath.heard
         while (now := time.monotonic()) < min(heard_at + _QUIET, started + _LONGEST_LINGER):
             with nic:
                 self._watch()
             if nic.wait_until(lambda: self._peer_done, _LOOK_EVERY):
                 return
-            if nic.pump.heard != heard:
-                heard, heard_at = nic.pump.heard, now
+            if nic.datapath.heard != heard:
+                heard, heard_at = nic.datapath.heard, now
 
     def _drop(self) -> None:
         with self.device._nic.lock, suppress(ValueError):
-            self.device._nic.chores.remove(self._watch)
+            self.device._nic.periodic_tasks.remove(self._watch)
         self._closer.close()
 
 
@@ -141,8 +141,8 @@ class Listener(Closeable):
     """Takes any number of peers on one TCP address. With port 0, `address` has the one that the system chose."""
 
     def __init__(self, address: str) -> None:
-        self._doorway = Doorway(*parse_host_port(address, least_port=0))
-        self.address = format_host_port(*self._doorway.address)
+        self._listener = SetupListener(*parse_host_port(address, least_port=0))
+        self.address = format_host_port(*self._listener.address)
 
     def accept(
         self,
@@ -156,19 +156,19 @@ class Listener(Closeable):
         attributes: QpAttributes | None = None,
     ) -> Connection:
         """The next peer. TimeoutError if none comes in so many seconds."""
-        channel, hello = self._doorway.admit("the peer", timeout)
+        channel, hello = self._listener.accept("the peer", timeout)
         return Connection(
-            channel, hello, PATIENCE, expose=expose, info=info, device=device, pd=pd, cq=cq, attributes=attributes
+            channel, hello, SETUP_TIMEOUT, expose=expose, info=info, device=device, pd=pd, cq=cq, attributes=attributes
         )
 
     def close(self) -> None:
-        self._doorway.close()
+        self._listener.close()
 
 
 def connect(
     address: str,
     *,
-    timeout: float = PATIENCE,
+    timeout: float = SETUP_TIMEOUT,
     expose: Buffer | None = None,
     info: bytes = b"",
     device: Device | None = None,
