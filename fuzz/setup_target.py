@@ -10,7 +10,7 @@ from target import Target
 
 from softmrc.device import handshake
 from softmrc.device.channel import SetupChannel
-from softmrc.device.messages import PROTOCOL, FileStored, Hello
+from softmrc.device.messages import PROTOCOL, FileStored
 from softmrc.device.verbs.device import Device
 from softmrc.errors import InputError, TransferError
 
@@ -36,7 +36,7 @@ def parse(data: bytes) -> None:
         theirs.sendall(data)
         theirs.shutdown(socket.SHUT_WR)
         device = _device()
-        negotiation = handshake.negotiate(channel, device, "verbs", channel.expect(Hello))
+        negotiation = handshake.negotiate(channel, device, "verbs")
         with device.create_pd() as pd, device.create_cq() as cq, device.create_qp(pd, cq) as qp:
             negotiation.connect(qp, None, 1)
         handshake.warnings(device, negotiation)

@@ -3,10 +3,10 @@
 import socket
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from ipaddress import ip_address
-from typing import TypeVar
+from typing import Self, TypeVar
 
 from pydantic import ValidationError
 
@@ -31,6 +31,7 @@ class SetupChannel:
         connection.settimeout(SETUP_TIMEOUT)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.peer = peer
+        self.hello: Hello | None = None  # the peer's, at the end that listened
         self.heard_at = self._sent_at = time.monotonic()
         self._socket = connection
         self._unread = b""
@@ -85,17 +86,16 @@ class SetupChannel:
             raise TransferError(f"{self.peer} has been silent for {SETUP_TIMEOUT:.0f} s")
         return None
 
-    @contextmanager
-    def explaining_failure(self) -> Iterator[None]:
-        """Tell the peer why, if this end fails."""
-        try:
-            yield
-        except (InputError, TransferError) as error:
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        """Tell the peer why, if this end has failed."""
+        if isinstance(error, InputError | TransferError):
             self.send(Abort(reason=str(error)))
-            raise
-        except KeyboardInterrupt:
+        elif isinstance(error, KeyboardInterrupt):
             self.send(Abort(reason="it was interrupted"))
-            raise
+        self.close()
 
     def close(self) -> None:
         # Closing with unread bytes would reset the connection, and could lose our last message.
@@ -148,7 +148,7 @@ class SetupListener:
         self._warn = warn
         self._pending: dict[int, tuple[SetupChannel, str]] = {}  # oldest first
 
-    def accept(self, peer: str, timeout: float | None = None) -> tuple[SetupChannel, Hello]:
+    def accept(self, peer: str, timeout: float | None = None) -> SetupChannel:
         """The next connection that says Hello. `peer` is what to call it."""
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
@@ -157,8 +157,8 @@ class SetupListener:
             for descriptor in [known for known in self._pending if known in ready]:
                 if (hello := self._read_hello(descriptor)) is not None:
                     channel, _ = self._pending.pop(descriptor)
-                    channel.peer = peer
-                    return channel, hello
+                    channel.peer, channel.hello = peer, hello
+                    return channel
             if self._socket.fileno() in ready:
                 self._accept_socket()
             elif left is not None and left <= 0:

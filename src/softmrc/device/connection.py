@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 from softmrc.device import handshake
 from softmrc.device.addresses import format_host_port, parse_host_port
 from softmrc.device.channel import SETUP_TIMEOUT, SetupChannel, SetupListener, dial
-from softmrc.device.messages import LONGEST_INFO, Bye, Hello
+from softmrc.device.messages import LONGEST_INFO, Bye
 from softmrc.device.options import resolve
 from softmrc.device.verbs.attributes import QpAttributes
 from softmrc.device.verbs.closing import Closeable
@@ -33,7 +33,6 @@ class Connection(Closeable):
     def __init__(
         self,
         channel: SetupChannel,
-        hello: Hello | None,
         timeout: float,
         *,
         expose: Buffer | None = None,
@@ -46,18 +45,18 @@ class Connection(Closeable):
         self._channel = channel
         self._shares_cq = cq is not None
         self._peer_done = False
-        with ExitStack() as closer, channel.explaining_failure():
-            closer.callback(channel.close)
+        with ExitStack() as closer:
+            closer.enter_context(channel)
             if len(info) > LONGEST_INFO:
                 raise InputError(f"info holds at most {LONGEST_INFO} bytes, and this has {len(info)}")
             if device is None and (pd or cq):
                 raise InputError("pd and cq need the device that they belong to; pass that as well")
-            self.device = device or closer.enter_context(handshake.open_device(resolve(), channel, hello))
+            self.device = device or closer.enter_context(handshake.open_device(resolve(), channel))
             self.pd = pd or closer.enter_context(self.device.create_pd())
             self.send_cq = cq or closer.enter_context(self.device.create_cq(1 << 21))
             self.receive_cq = cq or closer.enter_context(self.device.create_cq(1 << 21))
             region = None if expose is None else closer.enter_context(self.pd.register(expose))
-            negotiation = handshake.negotiate(channel, self.device, "verbs", hello, info, timeout)
+            negotiation = handshake.negotiate(channel, self.device, "verbs", info, timeout)
             self.qp = closer.enter_context(self.device.create_qp(self.pd, self.send_cq, self.receive_cq, attributes))
             self.remote = negotiation.connect(self.qp, region, self.qp.attributes.max_receives)
             self.info = negotiation.info
@@ -156,9 +155,9 @@ class Listener(Closeable):
         attributes: QpAttributes | None = None,
     ) -> Connection:
         """The next peer. TimeoutError if none comes in so many seconds."""
-        channel, hello = self._listener.accept("the peer", timeout)
+        channel = self._listener.accept("the peer", timeout)
         return Connection(
-            channel, hello, SETUP_TIMEOUT, expose=expose, info=info, device=device, pd=pd, cq=cq, attributes=attributes
+            channel, SETUP_TIMEOUT, expose=expose, info=info, device=device, pd=pd, cq=cq, attributes=attributes
         )
 
     def close(self) -> None:
@@ -178,6 +177,4 @@ def connect(
 ) -> Connection:
     """Connect to a `Listener` at HOST:PORT. It keeps trying for `timeout` seconds, so either may start first."""
     channel = dial(*parse_host_port(address), "the peer", "is a Listener there?", timeout)
-    return Connection(
-        channel, None, timeout, expose=expose, info=info, device=device, pd=pd, cq=cq, attributes=attributes
-    )
+    return Connection(channel, timeout, expose=expose, info=info, device=device, pd=pd, cq=cq, attributes=attributes)

@@ -1,4 +1,4 @@
-"""Connection set-up: two devices exchange addresses, measure their path, and connect QPs. Both ends run the same steps."""
+"""Connection set-up: both ends exchange addresses, measure their path and connect QPs, by the same steps."""
 
 import time
 from dataclasses import asdict, dataclass, replace
@@ -6,17 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from softmrc.device.carriers.base import Peer
 from softmrc.device.carriers.link import Datagram
 from softmrc.device.channel import SETUP_TIMEOUT, SetupChannel
-from softmrc.device.messages import (
-    MOST_DENIED,
-    PROTOCOL,
-    Hello,
-    MtuProbeResult,
-    PathInfo,
-    Ping,
-    Purpose,
-    QpInfo,
-    RegionInfo,
-)
+from softmrc.device.messages import MOST_DENIED, PROTOCOL, Hello, MtuProbeResult, PathInfo, Ping, Purpose, QpInfo
 from softmrc.device.nic import SoftNic
 from softmrc.device.options import DeviceOptions
 from softmrc.device.pmtu import mtu_probe
@@ -53,9 +43,9 @@ class Negotiation:
         qp.modify(QpState.INIT, replace(given, pmtu=pmtu, round_trip=given.round_trip or self.round_trip))
         for _ in range(receives):
             qp.post_receive()
-        region = None if exposed is None else RegionInfo(**asdict(exposed.remote))
-        denied = list(map(str, qp._device._options.denylist.targets[:MOST_DENIED]))
-        theirs = self.channel.swap(QpInfo(qp=qp._own_address(), region=region, denied=denied))
+        region = None if exposed is None else asdict(exposed.remote)
+        denied = list(map(str, qp._nic.options.denylist.targets[:MOST_DENIED]))
+        theirs = self.channel.swap(QpInfo.model_validate({"qp": qp._own_address(), "region": region, "denied": denied}))
         qp.connect(theirs.qp.model_dump_json().encode())
         if theirs.denied and qp._connected is not None:
             with qp._nic:
@@ -64,24 +54,18 @@ class Negotiation:
         return None if theirs.region is None else RemoteRegion(**theirs.region.model_dump())
 
 
-def open_device(options: DeviceOptions, channel: SetupChannel, peer: Hello | None, thread: bool = True) -> Device:
+def open_device(options: DeviceOptions, channel: SetupChannel, thread: bool = True) -> Device:
     """One that suits the set-up connection, and the peer if that has spoken first."""
-    near = channel.local_address
+    near, peer = channel.local_address, channel.hello
     return Device._with(options if peer is None else options.following(len(peer.device.planes), near), near, thread)
 
 
 def negotiate(
-    channel: SetupChannel,
-    device: Device,
-    purpose: Purpose,
-    hello: Hello | None,
-    info: bytes = b"",
-    timeout: float = SETUP_TIMEOUT,
+    channel: SetupChannel, device: Device, purpose: Purpose, info: bytes = b"", timeout: float = SETUP_TIMEOUT
 ) -> Negotiation:
-    """An end that has already read the other's Hello passes it in."""
     nic = device._nic
     channel.send(Hello(purpose=purpose, device=nic.carrier.address, info=info))
-    hello = hello or channel.expect(Hello, timeout)
+    hello = channel.hello or channel.expect(Hello, timeout)
     if hello.protocol != PROTOCOL:
         raise InputError(f"the ends speak {PROTOCOL} and {hello.protocol}; install the same softmrc at both")
     if hello.purpose != purpose:
@@ -103,7 +87,7 @@ def negotiate(
 
 def warnings(device: Device, negotiation: Negotiation) -> list[str]:
     """What a command's user should know, once its work is done."""
-    found = device._options.warnings
+    found = device._nic.options.warnings
     ours, theirs = len(device.planes), len(negotiation.hello.device.planes or negotiation.hello.device.ports)
     if ours != theirs:
         found.append(f"this end has {ours} planes and the other {theirs}, so {min(ours, theirs)} were used")

@@ -12,6 +12,7 @@ from softmrc.device.carriers.base import Carrier
 from softmrc.device.carriers.injection import FaultInjector
 from softmrc.device.carriers.link import DatagramLink
 from softmrc.device.datapath import Datapath
+from softmrc.device.options import DeviceOptions
 from softmrc.device.poller import Poller
 from softmrc.errors import InputError
 from softmrc.plugins import blaming_user_code
@@ -23,16 +24,17 @@ _STAND_BACK = 0.002  # seconds
 _GIVE_WAY = 0.00005
 RESTART_AT = 1 << 62  # picoseconds: half of what the engine's clock can count
 
+Clock = Callable[[], int]  # nanoseconds
+
 
 class QpCallbacks(Protocol):
     """A QP, as the NIC sees it."""
 
-    @property
-    def is_idle(self) -> bool: ...
-    def complete(self, completion: Cqe) -> None: ...
-    def notice_failure(self) -> None: ...
-    def probe_while_idle(self) -> None: ...
-    def restart_clock(self) -> None: ...
+    def _is_idle(self) -> bool: ...
+    def _complete(self, cqe: Cqe) -> None: ...
+    def _notice_failure(self) -> None: ...
+    def _probe_while_idle(self) -> None: ...
+    def _restart_clock(self) -> None: ...
 
 
 class SoftNic:
@@ -41,8 +43,12 @@ class SoftNic:
     The lock and the GIL are kept through a batch. Each release of the GIL beside a busy thread costs 5 ms.
     """
 
-    def __init__(self, carrier: Carrier, injector: FaultInjector, link: DatagramLink, clock: Callable[[], int]) -> None:
+    def __init__(
+        self, options: DeviceOptions, carrier: Carrier, injector: FaultInjector, link: DatagramLink, clock: Clock
+    ) -> None:
+        self.options = options
         self.carrier = carrier
+        self.safe_pmtu = carrier.safe_pmtu()
         self.injector = injector
         self.datapath = Datapath(carrier, injector, link, clock)
         self.endpoint = self.datapath.endpoint
@@ -101,11 +107,11 @@ class SoftNic:
         endpoint = self.endpoint
         while (completion := endpoint.poll_completion()) is not None:
             if (qp := self.qps.get(completion.qpn)) is not None:
-                qp.complete(completion)
+                qp._complete(completion)
         if endpoint.outbox.failures != self._failures_seen:
             self._failures_seen = endpoint.outbox.failures
             for qp in list(self.qps.values()):
-                qp.notice_failure()
+                qp._notice_failure()
         if endpoint.ports != self._ports:
             before, self._ports = self._ports, endpoint.ports
             self.on_ports(before, self._ports)
@@ -183,17 +189,17 @@ class SoftNic:
 
     def _do_housekeeping(self) -> None:
         self.winding_down = self.datapath.now >= RESTART_AT
-        if self.winding_down and not self.datapath.probes and all(qp.is_idle for qp in self.qps.values()):
+        if self.winding_down and not self.datapath.probes and all(qp._is_idle() for qp in self.qps.values()):
             self.settle()
             self.winding_down = False
             self.datapath.now = 0
             self.groups.clear()
             for qp in self.qps.values():
-                qp.restart_clock()
+                qp._restart_clock()
         if self.datapath.host_time >= self._housekeeping_at:
             self._housekeeping_at = self.datapath.host_time + _HOUSEKEEPING_EVERY
             for qp in self.qps.values():
-                qp.probe_while_idle()
+                qp._probe_while_idle()
             for task in list(self.periodic_tasks):
                 task()
 

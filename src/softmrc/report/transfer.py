@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from rich.console import Console
 from rich.text import Text
 
-from softmrc.device.transfer.session import TransferSummary
+from softmrc.device.transfer.session import Summary
 from softmrc.report.text import sparkline
 from softmrc.units import rounded_size
 
 
-def print_transfer(
-    console: Console, verb: str, summary: TransferSummary, history: Sequence[Sequence[int]] = ()
-) -> None:
+def print_transfer(console: Console, verb: str, summary: Summary, history: Sequence[Sequence[int]] = ()) -> None:
     """`history` has a row per plane, of the bytes that it carried in each stretch of time."""
     size = rounded_size(summary.bytes)
     console.print(

@@ -1,7 +1,7 @@
 """Capture files: pcap is written, and pcap and pcapng are read."""
 
 from collections.abc import Iterator
-from struct import Struct, unpack_from
+from struct import Struct, pack, unpack_from
 from typing import BinaryIO, NamedTuple
 
 from softmrc.wire.errors import WireError
@@ -11,7 +11,9 @@ BSD_LOOPBACK, ETHERNET, RAW_IP, LINUX_COOKED, RAW_IPV4, RAW_IPV6, LINUX_COOKED_2
 
 LONGEST_RECORD = 16 << 20
 _MOST_INTERFACES = 65536
-_NANOSECOND_MAGIC, _MICROSECOND_MAGIC = 0xA1B23C4D, 0xA1B2C3D4
+_NANOSECOND_MAGIC = 0xA1B23C4D
+_TICKS = {_NANOSECOND_MAGIC: 1, 0xA1B2C3D4: 1000}  # in nanoseconds, by the file's magic number
+_PCAP_FORMS = {pack(f"{order}I", magic): (order, tick) for magic, tick in _TICKS.items() for order in "<>"}
 _SECTION = b"\x0a\x0d\x0d\x0a"
 _BYTE_ORDERS = {b"\x4d\x3c\x2b\x1a": "<", b"\x1a\x2b\x3c\x4d": ">"}
 _INTERFACE, _OLD_PACKET, _SIMPLE_PACKET, _ENHANCED_PACKET = 1, 2, 3, 6  # blocks
@@ -35,7 +37,7 @@ class CaptureRecord(NamedTuple):
 class PcapWriter:
     def __init__(self, file: BinaryIO, link_type: int) -> None:
         self._file = file
-        file.write(Struct("<IHHiIII").pack(_NANOSECOND_MAGIC, 2, 4, 0, 0, 1 << 18, link_type))
+        file.write(pack("<IHHiIII", _NANOSECOND_MAGIC, 2, 4, 0, 0, 1 << 18, link_type))
 
     def write(self, nanoseconds: int, frame: bytes) -> None:
         self._file.write(_RECORD.pack(*divmod(nanoseconds, 10**9), len(frame), len(frame)) + frame)
@@ -48,12 +50,8 @@ def read_capture(file: BinaryIO) -> Iterator[CaptureRecord]:
     source.offset = len(magic)
     if magic == _SECTION:
         return _read_pcapng(source)
-    for order in "<>":
-        if len(magic) == 4 and (number := unpack_from(f"{order}I", magic)[0]) in (
-            _NANOSECOND_MAGIC,
-            _MICROSECOND_MAGIC,
-        ):
-            return _read_pcap(source, order, 1 if number == _NANOSECOND_MAGIC else 1000)
+    if magic in _PCAP_FORMS:
+        return _read_pcap(source, *_PCAP_FORMS[magic])
     raise WireError(
         "it starts as neither pcap nor pcapng does; unpack it, if it is compressed" if magic else "it is empty"
     )

@@ -19,7 +19,6 @@ from softmrc.units import parse_size
 
 if TYPE_CHECKING:
     from softmrc.device.channel import SetupChannel
-    from softmrc.device.messages import Hello
     from softmrc.device.options import DeviceOptions
 
 _ALL_SIZES = [1 << power for power in range(1, 24)]
@@ -152,9 +151,9 @@ def perf(
         if not json and output is None:
             print(line, flush=True)
 
-    channel, hello = _find_peer(host, port, bind, kind, options)
-    with closing(channel), channel.explaining_failure(), blaming_user_code(), ExitStack() as stack:
-        test = PerfTest(stack, channel, hello, config, options, attributes)
+    channel = _find_peer(host, port, bind, kind, options)
+    with channel, blaming_user_code(), ExitStack() as stack:
+        test = PerfTest(stack, channel, config, options, attributes)
         report = PerfReport(test, gigabits)
         say(report.heading())
         for measurement in test.measurements():
@@ -194,13 +193,13 @@ def _margin(given: float | None, duration: float | None) -> float:
 
 def _find_peer(
     host: str | None, port: int, bind: str | None, kind: PerfKind, options: "DeviceOptions"
-) -> tuple["SetupChannel", "Hello | None"]:
+) -> "SetupChannel":
     from softmrc.device.addresses import format_host_port
     from softmrc.device.channel import SetupListener, dial
 
     if host is not None:
         advice = f"start `mrc perf {kind}` there, with --bind_source_ip unless that is this machine"
-        return dial(host.strip("[]"), port, "the server", advice), None
+        return dial(host.strip("[]"), port, "the server", advice)
     bind = bind or _where_to_listen(options)
     with closing(SetupListener(bind, port, warn=lambda warning: print_warnings([warning]))) as listener:
         print_message(f"Waiting for a client on {format_host_port(bind, port)}", "dim")

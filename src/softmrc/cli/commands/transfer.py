@@ -15,7 +15,7 @@ from softmrc.errors import InputError
 from softmrc.units import rounded_size
 
 if TYPE_CHECKING:
-    from softmrc.device.transfer.session import TransferSummary
+    from softmrc.device.transfer.session import Summary
 
 
 def send(
@@ -84,7 +84,7 @@ def _refuse_capture_over(file: Path, pcap: Path | None) -> None:
         raise InputError(f"--pcap: the capture would overwrite {file}; give it a name of its own")
 
 
-def _print(verb: str, summary: "TransferSummary", json: bool) -> None:
+def _print(verb: str, summary: "Summary", json: bool) -> None:
     from softmrc.report.transfer import print_transfer
 
     print_warnings(summary.warnings)

@@ -1,14 +1,11 @@
 """A link that records what passes it."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from softmrc.device.carriers.base import Carrier
 from softmrc.device.carriers.link import Datagram, DatagramLink
-from softmrc.errors import InputError
-from softmrc.files import reason
+from softmrc.device.os_errors import explaining
 from softmrc.wire.pcap import PcapWriter
 
 
@@ -18,8 +15,8 @@ class CaptureLink(DatagramLink):
     def __init__(self, below: DatagramLink, carrier: Carrier, path: Path) -> None:
         super().__init__(below)
         self._carrier = carrier
-        self._path = path
-        with self._explaining():
+        self._problem = f"cannot write the capture {path}"
+        with explaining(self._problem):
             self._file = path.open("wb")
             self._writer = PcapWriter(self._file, carrier.link_type)
 
@@ -34,16 +31,9 @@ class CaptureLink(DatagramLink):
         return datagram
 
     def close(self) -> None:
-        with self._explaining():
+        with explaining(self._problem):
             self._file.close()
 
     def _record(self, datagram: Datagram, outgoing: bool) -> None:
-        with self._explaining():
+        with explaining(self._problem):
             self._writer.write(time.time_ns(), self._carrier.frame(datagram, outgoing))
-
-    @contextmanager
-    def _explaining(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(f"cannot write the capture {self._path}: {reason(error)}") from None

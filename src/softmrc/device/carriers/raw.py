@@ -73,7 +73,7 @@ class RawPeerPort:
         self._incoming: dict[int, UdpFlow] = {}
 
     def outgoing(self, entropy: int) -> tuple[bytes, UdpFlow]:
-        """The headers up to UDP's, whose classes and lengths are stamped later. The flow label is the route's number."""
+        """The headers up to UDP's, for `_stamp` to finish. The flow label is the route's number."""
         made = self._outgoing.get(entropy)
         if made is None:
             label, port = entropy >> 16, entropy & 0xFFFF

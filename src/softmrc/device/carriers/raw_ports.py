@@ -11,6 +11,7 @@ from struct import pack, unpack_from
 
 from softmrc.device.carriers.raw_filter import ForeignFilter
 from softmrc.device.carriers.sockets import prepare
+from softmrc.device.os_errors import explaining
 from softmrc.errors import InputError
 from softmrc.fabric.hosts import Host, HostPort
 from softmrc.files import reason
@@ -42,10 +43,8 @@ def _open(closer: ExitStack) -> socket.socket:
 
 
 def _bind(opened: socket.socket, port: HostPort, protocol: int) -> None:
-    try:
+    with explaining(f"cannot use the host file's interface {port.interface}"):
         opened.bind((port.interface, protocol))
-    except OSError as error:
-        raise InputError(f"cannot use the host file's interface {port.interface}: {reason(error)}") from None
 
 
 class RawPort:

@@ -13,10 +13,10 @@ from softmrc.device.carriers.link import Datagram
 from softmrc.device.carriers.sockets import SocketLink
 from softmrc.device.carriers.udp_sockets import SENDERS_PER_PLANE, PlaneSockets
 from softmrc.device.messages import DeviceAddress, PlaneAddress
+from softmrc.device.os_errors import explaining
 from softmrc.device.pmtu import MTU_PROBE_QPN, largest_pmtu
 from softmrc.errors import InputError
 from softmrc.fabric.denylist import Denylist
-from softmrc.files import reason
 from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet
 from softmrc.wire import pcap
@@ -50,10 +50,8 @@ class UdpCarrier(Carrier):
         self._sockets: list[PlaneSockets] = []
         with ExitStack() as closer:
             for address in addresses:
-                try:
+                with explaining(f"cannot open a UDP socket on {address}"):
                     self._sockets.append(PlaneSockets(address, taken, closer))
-                except OSError as error:
-                    raise InputError(f"cannot open a UDP socket on {address}: {reason(error)}") from None
             senders = [sender for plane in self._sockets for sender in plane.senders]
             link = SocketLink([plane.receiver for plane in self._sockets], senders, burst)
             self._closer = closer.pop_all()
@@ -62,9 +60,7 @@ class UdpCarrier(Carrier):
         Carrier.__init__(self, link, own, pcap.RAW_IP, 0)
         self._senders_per_plane = SENDERS_PER_PLANE
         self._places = {port: place for end in own.planes for place, port in enumerate(end.source_ports)}
-        self._by_source: list[dict[bytes, tuple[UdpPeerPort, UdpFlow]]] = [
-            {} for _ in addresses
-        ]  # by the source of what comes in
+        self._by_source: list[dict[bytes, tuple[UdpPeerPort, UdpFlow]]] = [{} for _ in addresses]
 
     def pack(self, packet: Packet, datagram: Datagram) -> bool:
         peer = self.peers.get(packet.destination)
@@ -115,10 +111,8 @@ class UdpCarrier(Carrier):
         port_at = len(datagram.remote) - 2
         far, far_port = ip_address(datagram.remote[:port_at]), int.from_bytes(datagram.remote[port_at:])
         if outgoing:
-            header, ports = (
-                _ip_header(end.address, far),
-                (end.source_ports[datagram.sender % SENDERS_PER_PLANE], far_port),
-            )
+            own_port = end.source_ports[datagram.sender % SENDERS_PER_PLANE]
+            header, ports = _ip_header(end.address, far), (own_port, far_port)
         else:
             header, ports = _ip_header(far, end.address), (far_port, end.port)
         header = replace(header, traffic_class=datagram.traffic_class)
@@ -164,16 +158,14 @@ class UdpCarrier(Carrier):
         if not peer.address.planes:
             raise InputError("this end uses the carrier udp, and the peer raw; give both a host file, or neither")
         peer.ports.extend([UdpPeerPort(peer.number, plane.end, end) for plane, end in self._with(peer.address.planes)])
-        for by_source, peer_port in zip(self._by_source, peer.ports, strict=False):
-            by_source.update({source: (peer_port, flow) for source, flow in peer_port.incoming.items()})
+        for known, port in zip(self._by_source, peer.ports, strict=False):
+            known.update({source: (port, flow) for source, flow in port.incoming.items()})
 
     def _remove_peer(self, peer: Peer) -> None:
-        for by_source, peer_port in zip(self._by_source, peer.ports, strict=False):
-            for source in peer_port.incoming:
-                if (
-                    source in by_source and by_source[source][0] is peer_port
-                ):  # a later device may have been given the same port
-                    del by_source[source]
+        for known, port in zip(self._by_source, peer.ports, strict=False):
+            for source in port.incoming:
+                if source in known and known[source][0] is port:  # a later device may have been given the same socket
+                    del known[source]
 
 
 def _remote(address: IpAddress, port: int) -> bytes:

@@ -15,7 +15,7 @@ _PEAK_UP_TO = 20_000  # messages
 _MOST_POSTED = 16384  # packets, on all QPs together
 
 
-class _QpProgress:
+class _SendQueueState:
     def __init__(self, qp: QueuePair, remote: RemoteRegion | None) -> None:
         self.qp = qp
         self.remote = remote
@@ -29,7 +29,7 @@ class WriteStream:
         self, config: PerfConfig, ends: Sequence[tuple[QueuePair, RemoteRegion | None]], source: memoryview, now: int
     ) -> None:
         self._config = config
-        self._progress = {qp: _QpProgress(qp, remote) for qp, remote in ends}
+        self._send_queues = {qp: _SendQueueState(qp, remote) for qp, remote in ends}
         self._source = source
         packets = max(-(-len(source) // PMTUS[-1]), 1)
         self._depth = min(config.depth, max(_MOST_POSTED // (config.qps * packets), 2))
@@ -39,8 +39,8 @@ class WriteStream:
         self._outstanding = self._counted = 0
         timed = config.peak and config.duration is None and config.iterations * config.qps <= _PEAK_UP_TO
         self._times: tuple[list[int], list[int]] | None = ([], []) if timed else None  # of posts, and of completions
-        for progress in self._progress.values():
-            self._fill(progress, now)
+        for sq in self._send_queues.values():
+            self._fill(sq, now)
 
     @property
     def is_done(self) -> bool:
@@ -50,44 +50,38 @@ class WriteStream:
         moved = {}
         for completion in completions:
             if not completion.received:
-                progress = moved[completion.qp] = self._progress[completion.qp]
-                count, progress.completed = completion.wr_id - progress.completed, completion.wr_id
+                sq = moved[completion.qp] = self._send_queues[completion.qp]
+                count, sq.completed = completion.wr_id - sq.completed, completion.wr_id
                 self._outstanding -= count
                 self._last = now
                 if self._window is None or self._window[0] <= now - self._start < self._window[1]:
                     self._counted += count
                 if self._times is not None:
                     self._times[1].extend([now] * count)
-        for progress in moved.values():
-            self._fill(progress, now)
+        for sq in moved.values():
+            self._fill(sq, now)
 
     def figures(self) -> dict[str, Any]:
         """`peak` is in messages per second, and 0 where it was not measured."""
         span = self._last - self._start if self._window is None else self._window[1] - self._window[0]
         return {"messages": self._counted, "seconds": max(span, 1) / 1e9, "peak": self._peak()}
 
-    def _fill(self, progress: _QpProgress, now: int) -> None:
+    def _fill(self, sq: _SendQueueState, now: int) -> None:
         config = self._config
         if config.duration is None:
             last = config.iterations
         else:  # once the time is up, only as far as the next one that is signalled
             is_over = now - self._start >= config.duration * 1e9
-            last = (
-                progress.posted + (progress.signalled < progress.posted)
-                if is_over
-                else progress.posted + self._depth + 1
-            )
-        room = min(progress.completed + self._depth, last) - progress.posted
-        if room < config.post_list and progress.posted + room < last and progress.signalled > progress.completed:
+            last = sq.posted + (sq.signalled < sq.posted) if is_over else sq.posted + self._depth + 1
+        room = min(sq.completed + self._depth, last) - sq.posted
+        if room < config.post_list and sq.posted + room < last and sq.signalled > sq.completed:
             return
         imm = 0 if config.with_imm else None
         for left in reversed(range(room)):
-            progress.posted += 1
-            signaled = progress.posted - progress.signalled >= self._every or progress.posted == last
-            progress.signalled = progress.posted if signaled else progress.signalled
-            progress.qp.post_write(
-                self._source, progress.remote, imm=imm, wr_id=progress.posted, signaled=signaled, more=left > 0
-            )
+            sq.posted += 1
+            signaled = sq.posted - sq.signalled >= self._every or sq.posted == last
+            sq.signalled = sq.posted if signaled else sq.signalled
+            sq.qp.post_write(self._source, sq.remote, imm=imm, wr_id=sq.posted, signaled=signaled, more=left > 0)
         self._outstanding += room
         if self._times is not None:
             self._times[0].extend([now] * room)

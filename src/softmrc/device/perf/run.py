@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from softmrc.device import handshake
 from softmrc.device.channel import SetupChannel
 from softmrc.device.command_loop import CommandLoop
-from softmrc.device.messages import Hello, PerfRow
+from softmrc.device.messages import PerfRow
 from softmrc.device.options import DeviceOptions
 from softmrc.device.perf.bandwidth import WriteStream
 from softmrc.device.perf.config import PerfConfig
@@ -35,30 +35,26 @@ class Measurement:
 
 
 class PerfTest:
-    """The client gives `config`. The server gives the client's `hello`, and of its own config only the kind counts."""
+    """The server follows the client's `config`, and of its own only the kind counts."""
 
     def __init__(
-        self,
-        stack: ExitStack,
-        channel: SetupChannel,
-        hello: Hello | None,
-        config: PerfConfig,
-        options: DeviceOptions,
-        qp: QpAttributes,
+        self, stack: ExitStack, channel: SetupChannel, config: PerfConfig, options: DeviceOptions, qp: QpAttributes
     ) -> None:
         self._channel = channel
-        self._is_client = hello is None
-        self.device = device = stack.enter_context(handshake.open_device(options, channel, hello, thread=False))
-        self._negotiation = handshake.negotiate(channel, device, "perf", hello, config.model_dump_json().encode())
+        self._is_client = channel.hello is None
+        self.device = device = stack.enter_context(handshake.open_device(options, channel, thread=False))
+        self._negotiation = handshake.negotiate(channel, device, "perf", config.model_dump_json().encode())
         self.config = config = config if self._is_client else _their_config(self._negotiation.info, config)
+        # An older server would ignore the field, and each end would wait for the other to write.
+        if self._is_client and config.reverse and b'"reverse"' not in self._negotiation.info:
+            raise InputError("--reversed: the server's softmrc is too old for it; upgrade that, or swap the two ends")
         size = max(*config.sizes, 1)
         # Pages that were never written would all be the kernel's one page of zeros, and always in the cache.
         self._source = memoryview(bytearray(b"\x5a") * size)
         pd, cq = device.create_pd(), device.create_cq(config.qps * (config.depth + _SPARE_RECEIVES))
         target = pd.register(mmap.mmap(-1, size))
-        receives = (
-            _SPARE_RECEIVES + min(config.depth, qp.max_wimm) if config.with_imm or config.kind == "write-lat" else 0
-        )
+        uses_imm = config.with_imm or config.kind == "write-lat"
+        receives = _SPARE_RECEIVES + min(config.depth, qp.max_wimm) if uses_imm else 0
         attributes = replace(qp, max_writes=max(config.depth, qp.max_writes))
         qps = [device.create_qp(pd, cq, attributes=attributes) for _ in range(config.qps)]
         self._ends = [(each, self._negotiation.connect(each, target, receives)) for each in qps]

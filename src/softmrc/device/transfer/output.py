@@ -1,10 +1,12 @@
 """The received file, which appears whole or not at all."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
+from softmrc.device.os_errors import explaining
 from softmrc.errors import InputError, TransferError
-from softmrc.files import reason, temporary_beside
+from softmrc.files import temporary_beside
 
 
 class OutputFile:
@@ -16,32 +18,26 @@ class OutputFile:
     def __init__(self, path: Path) -> None:
         if path.is_dir():
             raise InputError(f"{path} is a directory; name the file to write, like {path / 'copy.bin'}")
-        self._name = path
+        self._problem = f"cannot write {path}"
         self._in_place = path.exists() and not path.is_file()
         self._path = path.resolve()
         self._temporary = temporary_beside(self._path)
         self._unnamed = False
-        try:
+        with explaining(self._problem):
             self._descriptor = os.open(path, os.O_WRONLY) if self._in_place else self._create()
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {reason(error)}") from None
 
     def write(self, data: memoryview) -> None:
-        try:
+        with explaining(self._problem, TransferError):
             while data:
                 data = data[os.write(self._descriptor, data) :]
-        except OSError as error:
-            raise TransferError(f"cannot write {self._name}: {reason(error)}") from None
 
     def flush(self) -> None:
-        try:
-            if not self._in_place:
+        if not self._in_place:
+            with explaining(self._problem, TransferError):
                 os.fsync(self._descriptor)
-        except OSError as error:
-            raise TransferError(f"cannot write {self._name}: {reason(error)}") from None
 
     def commit(self) -> None:
-        try:
+        with explaining(self._problem, TransferError):
             if self._unnamed:
                 descriptors = os.open("/proc/self/fd", os.O_RDONLY)
                 try:
@@ -50,8 +46,6 @@ class OutputFile:
                     os.close(descriptors)
             if not self._in_place:
                 self._temporary.replace(self._path)
-        except OSError as error:
-            raise TransferError(f"cannot write {self._name}: {reason(error)}") from None
 
     def close(self) -> None:
         os.close(self._descriptor)
@@ -60,11 +54,8 @@ class OutputFile:
 
     def _create(self) -> int:
         if hasattr(os, "O_TMPFILE") and Path("/proc/self/fd").is_dir():
-            try:
+            with suppress(OSError):  # not every file system has it
                 descriptor = os.open(self._path.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
-            except OSError:
-                pass  # not every file system has it
-            else:
                 self._unnamed = True
                 return descriptor
         return os.open(self._temporary, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o666)

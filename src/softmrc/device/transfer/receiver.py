@@ -2,22 +2,14 @@
 
 import hashlib
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import partial
 
 from softmrc.device.channel import SetupListener
 from softmrc.device.messages import FileOffer, FileSent, FileStored
 from softmrc.device.options import DeviceOptions
 from softmrc.device.transfer.output import OutputFile
-from softmrc.device.transfer.session import (
-    CHUNK,
-    SLOTS,
-    Progress,
-    TransferSession,
-    TransferSummary,
-    TransferTimer,
-    slot,
-)
+from softmrc.device.transfer.session import CHUNK, SLOTS, Progress, Session, Summary, TransferTimer, slot
 from softmrc.device.verbs.attributes import QpAttributes
 from softmrc.errors import TransferError
 
@@ -30,15 +22,12 @@ def receive_file(
     options: DeviceOptions,
     progress: Progress,
     timeout: float | None = None,
-) -> TransferSummary:
+) -> Summary:
     """Wait for one sender, and take its file."""
-    channel, hello = listener.accept("the sender", timeout)
-    listener.close()
-    with ExitStack() as stack:
-        stack.enter_context(closing(channel))
-        stack.enter_context(channel.explaining_failure())
+    with listener.accept("the sender", timeout) as channel, ExitStack() as stack:
+        listener.close()
         ring = memoryview(bytearray(SLOTS * CHUNK))
-        session = TransferSession(stack, channel, hello, options, QpAttributes(), ring)
+        session = Session(stack, channel, options, QpAttributes(), ring)
         offer = channel.expect(FileOffer)
         timer = TransferTimer(session.connected.responder.window.cack)
         sent = _receive_chunks(
@@ -57,11 +46,7 @@ def receive_file(
 
 
 def _receive_chunks(
-    session: TransferSession,
-    ring: memoryview,
-    output: OutputFile,
-    timer: TransferTimer,
-    progress: Callable[[int], None],
+    session: Session, ring: memoryview, output: OutputFile, timer: TransferTimer, progress: Callable[[int], None]
 ) -> FileSent:
     """Returns once the whole file is on the disk, and its checksum is the sender's."""
     window = session.connected.responder.window

@@ -13,19 +13,11 @@ from softmrc.device.addresses import format_host_port
 from softmrc.device.channel import dial
 from softmrc.device.messages import FileOffer, FileSent, FileStored
 from softmrc.device.options import DeviceOptions
-from softmrc.device.transfer.session import (
-    CHUNK,
-    SLOTS,
-    Progress,
-    TransferSession,
-    TransferSummary,
-    TransferTimer,
-    slot,
-)
+from softmrc.device.os_errors import explaining
+from softmrc.device.transfer.session import CHUNK, SLOTS, Progress, Session, Summary, TransferTimer, slot
 from softmrc.device.verbs.attributes import QpAttributes
 from softmrc.device.verbs.profiles import EvProfile
-from softmrc.errors import InputError, TransferError
-from softmrc.files import reason
+from softmrc.errors import TransferError
 from softmrc.plugins import blaming_user_code
 from softmrc.protocol.paths.base import PathPolicy
 
@@ -34,16 +26,13 @@ _MOST_POSTED = 24  # chunks: more than any window, and no more, as each takes ti
 
 def send_file(
     path: Path, receiver: tuple[str, int], options: DeviceOptions, policy: type[PathPolicy], progress: Progress
-) -> TransferSummary:
+) -> Summary:
     with ExitStack() as stack:
         source = stack.enter_context(closing(_InputFile(path)))
         advice = f"start `mrc recv OUTPUT --listen {format_host_port(*receiver)}` there"
-        channel = stack.enter_context(closing(dial(*receiver, "the receiver", advice)))
-        stack.enter_context(channel.explaining_failure())
+        channel = stack.enter_context(dial(*receiver, "the receiver", advice))
         stack.enter_context(blaming_user_code())
-        session = TransferSession(
-            stack, channel, None, options, QpAttributes(ev_profile=EvProfile(policy=policy)), None
-        )
+        session = Session(stack, channel, options, QpAttributes(ev_profile=EvProfile(policy=policy)), None)
         channel.send(FileOffer(size=source.size))
         timer = TransferTimer(session.connected.parameters.own.first_psn - 1)
         sent = _send_chunks(session, source, timer, progress)
@@ -57,10 +46,8 @@ class _InputFile:
     """`size` is None for a pipe."""
 
     def __init__(self, path: Path) -> None:
-        try:
+        with explaining(f"cannot read {path}"):
             self._file = FileIO(path)
-        except OSError as error:
-            raise InputError(f"cannot read {path}: {reason(error)}") from None
         self._path = path
         self._opened = os.fstat(self._file.fileno())
         self.size = self._opened.st_size if stat.S_ISREG(self._opened.st_mode) else None
@@ -69,13 +56,11 @@ class _InputFile:
     def read_into(self, buffer: memoryview) -> int:
         """Fills the buffer, unless the file ends."""
         filled = 0
-        try:
+        with explaining(f"cannot read {self._path}", TransferError):
             while filled < len(buffer) and not self._ended:
                 count = self._file.readinto(buffer[filled:])
                 self._ended = not count
                 filled += count or 0
-        except OSError as error:
-            raise TransferError(f"cannot read {self._path}: {reason(error)}") from None
         return filled
 
     def check_unchanged(self) -> None:
@@ -87,7 +72,7 @@ class _InputFile:
         self._file.close()
 
 
-def _send_chunks(session: TransferSession, source: _InputFile, timer: TransferTimer, progress: Progress) -> FileSent:
+def _send_chunks(session: Session, source: _InputFile, timer: TransferTimer, progress: Progress) -> FileSent:
     requester = session.connected.engine.requester
     assert requester is not None
     board = requester.recovery.board

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from softmrc.device import handshake
 from softmrc.device.channel import SetupChannel
 from softmrc.device.command_loop import CommandLoop
-from softmrc.device.messages import FileSent, FileStored, Hello
+from softmrc.device.messages import FileSent, FileStored
 from softmrc.device.options import DeviceOptions
 from softmrc.device.transfer.file_thread import FileThread
 from softmrc.device.verbs.attributes import QpAttributes
@@ -31,7 +31,7 @@ class PlaneSummary:
 
 
 @dataclass(frozen=True)
-class TransferSummary:
+class Summary:
     """The keys of `mrc send --json` and `mrc recv --json`."""
 
     bytes: int
@@ -75,21 +75,20 @@ class TransferTimer:
         return (self._last - (self._first or 0)) / 1e9
 
 
-class TransferSession:
+class Session:
     """One end of a transfer: its device and QP, and the file's thread. `stack` closes them."""
 
     def __init__(
         self,
         stack: ExitStack,
         channel: SetupChannel,
-        hello: Hello | None,
         options: DeviceOptions,
         attributes: QpAttributes,
         exposed: memoryview | None,
     ) -> None:
-        self._device = device = stack.enter_context(handshake.open_device(options, channel, hello, thread=False))
+        self._device = device = stack.enter_context(handshake.open_device(options, channel, thread=False))
         cq, pd = device.create_cq(), device.create_pd()
-        self._negotiation = handshake.negotiate(channel, device, "transfer", hello)
+        self._negotiation = handshake.negotiate(channel, device, "transfer")
         self.qp = device.create_qp(pd, cq, attributes=attributes)
         self.remote = self._negotiation.connect(self.qp, None if exposed is None else pd.register(exposed), 2 * SLOTS)
         assert self.qp._connected is not None
@@ -105,9 +104,9 @@ class TransferSession:
     def file_results(self) -> Iterator[int]:
         return self.file_thread.results() if self.file_thread.fileno() in self.loop.readable else iter(())
 
-    def summarise(self, timer: TransferTimer, sent: FileSent, stored: FileStored) -> TransferSummary:
+    def summarise(self, timer: TransferTimer, sent: FileSent, stored: FileStored) -> Summary:
         arrived = stored.placed + stored.duplicates + stored.trimmed
-        return TransferSummary(
+        return Summary(
             bytes=sent.size,
             seconds=round(timer.seconds, 6),
             goodput_gbps=round(8 * sent.size / timer.seconds / 1e9, 4) if timer.seconds else 0.0,

@@ -5,21 +5,19 @@ from collections.abc import Callable, Generator
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from softmrc.device.nic import SoftNic
 from softmrc.device.verbs.closing import Closeable
+from softmrc.device.verbs.queue_pair import QueuePair
 from softmrc.errors import InputError, TransferError
 from softmrc.protocol.completion import Status
-
-if TYPE_CHECKING:
-    from softmrc.device.verbs.queue_pair import QueuePair
 
 
 class Completion(NamedTuple):
     """The end of a write or, with `received` set, of a receive. `imm` is that of the WriteImm that was received."""
 
-    qp: "QueuePair"
+    qp: QueuePair
     wr_id: Any
     status: Status
     received: bool
@@ -52,7 +50,7 @@ class EventKind(Enum):
 @dataclass(frozen=True)
 class Event:
     kind: EventKind
-    qp: "QueuePair | None" = None
+    qp: QueuePair | None = None
     cq: "CompletionQueue | None" = None
     plane: int | None = None
 
@@ -141,15 +139,15 @@ class CompletionQueue(Closeable):
     def _may_wake(self) -> bool:
         return self._interrupted or self._has_news()
 
-    def _add(self, completion: Completion) -> None:
+    def _add(self, qp: QueuePair, wr_id: Any, status: Status, received: bool, length: int, imm: int) -> None:
         if self._end is not None:
             return
         if len(self._entries) < self.capacity:
-            self._entries.append(completion)
+            self._entries.append(Completion(qp, wr_id, status, received, length, imm))
             return
         self._end = TransferError(
             f"the completion queue overflowed; poll it sooner, or give it more than {self.capacity}"
         )
         self._report(Event(EventKind.CQ_OVERFLOW, cq=self))
-        for qp in self._users:
-            qp._fail(Status.FLUSHED)
+        for user in self._users:
+            user._fail(Status.FLUSHED)

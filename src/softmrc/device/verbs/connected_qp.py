@@ -6,7 +6,6 @@ from contextlib import ExitStack
 
 from softmrc.device.messages import QpAddress
 from softmrc.device.nic import SoftNic
-from softmrc.device.options import DeviceOptions
 from softmrc.device.verbs.attributes import ConnectionParameters, QpAttributes
 from softmrc.device.verbs.profiles import Ev
 from softmrc.errors import InputError
@@ -31,16 +30,8 @@ _NO_ENTROPY = 1 << 32
 class ConnectedQp:
     """Made in RTR, with a responder. `start` adds the requester. `numbers` has the engine's number for each EV."""
 
-    def __init__(
-        self,
-        nic: SoftNic,
-        own: QpAddress,
-        peer: QpAddress,
-        attributes: QpAttributes,
-        memory: Memory,
-        options: DeviceOptions,
-    ) -> None:
-        self._nic = nic
+    def __init__(self, nic: SoftNic, own: QpAddress, peer: QpAddress, attributes: QpAttributes, memory: Memory) -> None:
+        self._nic, options = nic, nic.options
         self.peer = nic.carrier.attach(peer.device)
         with ExitStack() as undo:
             undo.callback(nic.carrier.detach, self.peer)
@@ -125,15 +116,8 @@ class ConnectedQp:
         return group
 
     def _context(self, attributes: QpAttributes) -> QpContext:
-        parameters, outbox = self.parameters, self._nic.endpoint.outbox
-        return QpContext(
-            outbox,
-            parameters.own.qpn,
-            self.peer.number,
-            parameters.peer.qpn,
-            parameters.settings(attributes),
-            self._paths,
-        )
+        own, peer, settings = self.parameters.own, self.parameters.peer, self.parameters.settings(attributes)
+        return QpContext(self._nic.endpoint.outbox, own.qpn, self.peer.number, peer.qpn, settings, self._paths)
 
     def _lay_paths(self, attributes: QpAttributes, denylist: Denylist) -> tuple[dict[Ev, int], ListedPaths]:
         """The engine gives every plane as many EVs, so a plane with fewer is filled up with denied ones."""

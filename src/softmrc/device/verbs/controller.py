@@ -1,20 +1,17 @@
 """The operator's side of a device: which EVs and ports may be used, and how they fare."""
 
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
-from typing import TYPE_CHECKING
 
 from softmrc.device.nic import SoftNic
 from softmrc.device.verbs.connected_qp import ConnectedQp
 from softmrc.device.verbs.profiles import Ev
+from softmrc.device.verbs.queue_pair import QueuePair
 from softmrc.errors import InputError
 from softmrc.protocol import codes
 from softmrc.units import SECOND
-
-if TYPE_CHECKING:
-    from softmrc.device.verbs.queue_pair import QueuePair
 
 _EVENTS_KEPT = 4096
 _OUTCOMES = ("lost", "timed_out", "trimmed", "marked")
@@ -65,7 +62,7 @@ class PlaneCounters:
 class EvEvent:
     """`dropped` events came just before this one, and found the queue full."""
 
-    qp: "QueuePair"
+    qp: QueuePair
     ev: Ev
     state: EvState
     dropped: int
@@ -109,30 +106,20 @@ class Controller:
                     address,
                     nic.endpoint.ports >> plane & 1 == 1,
                     *(counts.sent, counts.received, counts.bytes_sent, counts.bytes_placed),
-                    *(
-                        outcomes[plane, "lost"],
-                        outcomes[plane, "timed_out"],
-                        outcomes[plane, "trimmed"],
-                        outcomes[plane, "marked"],
-                    ),
-                    *(counts.bad_icrc, counts.malformed, counts.foreign, counts.stale),
-                    nic.injector.injected[plane],
+                    *(outcomes[plane, "lost"], outcomes[plane, "timed_out"]),
+                    *(outcomes[plane, "trimmed"], outcomes[plane, "marked"]),
+                    *(counts.bad_icrc, counts.malformed, counts.foreign, counts.stale, nic.injector.injected[plane]),
                 )
                 for plane, (address, counts) in enumerate(zip(nic.carrier.names(), nic.datapath.counts, strict=True))
             ]
 
-    def evs(self, qp: "QueuePair") -> list[EvCounters]:
+    def evs(self, qp: QueuePair) -> list[EvCounters]:
         with self._nic:
-            connected = self._connected_of(qp)
-            counts = connected.counts
+            connected = self._require_connected(qp)
+            columns = [getattr(connected.counts, name) for name in ("sent", *_OUTCOMES)]
+            entropy = self._nic.carrier.entropy
             return [
-                EvCounters(
-                    ev,
-                    self._nic.carrier.entropy(*ev),
-                    _visible(connected.state(number)),
-                    *(counts.sent[number], counts.lost[number], counts.timed_out[number]),
-                    *(counts.trimmed[number], counts.marked[number]),
-                )
+                EvCounters(ev, entropy(*ev), _visible(connected.state(number)), *(each[number] for each in columns))
                 for ev, number in connected.numbers.items()
             ]
 
@@ -142,11 +129,11 @@ class Controller:
             events, self._events = self._events, deque()
         return list(events)
 
-    def probe(self, qp: "QueuePair", evs: Iterable[Ev] | None = None, timeout: float = 0.1) -> dict[Ev, float | None]:
+    def probe(self, qp: QueuePair, evs: Iterable[Ev] | None = None, timeout: float = 0.1) -> dict[Ev, float | None]:
         """Send one EV probe on each of the QP's EVs, denied or not. Gives round trips in seconds, or None."""
         nic, datapath = self._nic, self._nic.datapath
         with nic:
-            connected = self._connected_of(qp)
+            connected = self._require_connected(qp)
             chosen = list(connected.numbers if evs is None else dict.fromkeys(Ev(*ev) for ev in evs))
             if unknown := [ev for ev in chosen if ev not in connected.numbers]:
                 raise InputError(f"{unknown[0]} is not one of this QP's EVs; controller.evs(qp) lists them")
@@ -175,29 +162,26 @@ class Controller:
                 connected.deny(evs, denied)
             self._nic.transmit()
 
-    def _connected_of(self, qp: "QueuePair") -> ConnectedQp:
+    def _require_connected(self, qp: QueuePair) -> ConnectedQp:
         if qp not in self._connected_qps:
             raise InputError("the QP has no EVs: it is not connected, or is another device's")
         return self._connected_qps[qp]
 
-    def _adopt(self, qp: "QueuePair", connected: ConnectedQp) -> None:
+    def _adopt(self, qp: QueuePair, connected: ConnectedQp) -> None:
         self._connected_qps[qp] = connected
         connected.deny(self._denied, True)
 
-    def _retire(self, qp: "QueuePair") -> None:
+    def _retire(self, qp: QueuePair) -> None:
         self._retired += _outcomes(self._connected_qps.pop(qp))
 
-    def _observer(self, qp: "QueuePair") -> Callable[[Ev, int, int], None]:
-        def note(ev: Ev, before: int, after: int) -> None:
-            if codes.DENIED in (before, after) or _visible(before) is _visible(after):
-                return
-            if len(self._events) == _EVENTS_KEPT:
-                self._dropped += 1
-            else:
-                self._events.append(EvEvent(qp, ev, _visible(after), self._dropped))
-                self._dropped = 0
-
-        return note
+    def _note_ev_change(self, qp: QueuePair, ev: Ev, before: int, after: int) -> None:
+        if codes.DENIED in (before, after) or _visible(before) is _visible(after):
+            return
+        if len(self._events) == _EVENTS_KEPT:
+            self._dropped += 1
+        else:
+            self._events.append(EvEvent(qp, ev, _visible(after), self._dropped))
+            self._dropped = 0
 
 
 def _visible(state: int) -> EvState:

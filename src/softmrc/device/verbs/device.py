@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import ExitStack, closing
 
 from softmrc.device.addresses import IpAddress, choose_planes, local_address
@@ -12,7 +12,7 @@ from softmrc.device.carriers.injection import FaultInjector
 from softmrc.device.carriers.link import DatagramLink
 from softmrc.device.carriers.udp import UdpCarrier
 from softmrc.device.faults import DeviceFault, FaultLike, check_plane, parse_fault
-from softmrc.device.nic import SoftNic
+from softmrc.device.nic import Clock, SoftNic
 from softmrc.device.options import DeviceOptions, PathLikeText, PlanesLike, resolve
 from softmrc.device.verbs.attributes import QpAttributes
 from softmrc.device.verbs.closing import Closeable
@@ -42,7 +42,7 @@ class Device(Closeable):
         pcap: PathLikeText | None = None,
         burst: int | None = None,
         thread: bool = True,
-        clock: Callable[[], int] | None = None,
+        clock: Clock | None = None,
     ) -> None:
         options = resolve(planes, host_file, faults, denylist, pcap, burst)
         self._open(options, local_address(str(near), "near"), thread, clock or time.monotonic_ns)
@@ -55,7 +55,7 @@ class Device(Closeable):
 
     @property
     def carrier(self) -> str:
-        return "udp" if self._options.host is None else "raw"
+        return "udp" if self._nic.options.host is None else "raw"
 
     @property
     def planes(self) -> list[str]:
@@ -68,7 +68,7 @@ class Device(Closeable):
 
     def create_cq(self, capacity: int = 65536) -> CompletionQueue:
         with self._nic:
-            return CompletionQueue(self._nic, capacity, self._report)
+            return CompletionQueue(self._nic, capacity, self._events.append)
 
     def create_qp(
         self,
@@ -85,7 +85,7 @@ class Device(Closeable):
             pd._check_open()
             if ended := send_cq._end or receive_cq._end:
                 raise ended
-            return QueuePair(self, pd, send_cq, receive_cq, attributes or QpAttributes())
+            return QueuePair(pd, send_cq, receive_cq, attributes or QpAttributes(), self.controller, self._report_error)
 
     def next_event(self, timeout: float | None = 0) -> Event | None:
         """The oldest asynchronous event; None if none comes in so many seconds."""
@@ -112,18 +112,16 @@ class Device(Closeable):
             closer = self._closer.pop_all()
         closer.close()
 
-    def _open(self, options: DeviceOptions, near: IpAddress, thread: bool, clock: Callable[[], int]) -> None:
-        self._options = options
+    def _open(self, options: DeviceOptions, near: IpAddress, thread: bool, clock: Clock) -> None:
         self._domains: set[ProtectionDomain] = set()
         self._events: deque[Event] = deque(maxlen=_EVENTS_KEPT)
         with ExitStack() as closer:
             carrier = closer.enter_context(closing(_open_carrier(options, near)))
-            self._safe_pmtu = carrier.safe_pmtu()
             injector = FaultInjector(carrier)
             link: DatagramLink = injector
             if options.pcap is not None:
                 link = closer.enter_context(closing(CaptureLink(link, carrier, options.pcap)))
-            self._nic = closer.enter_context(closing(SoftNic(carrier, injector, link, clock)))
+            self._nic = closer.enter_context(closing(SoftNic(options, carrier, injector, link, clock)))
             self._nic.on_ports = self._report_ports
             self.controller = Controller(self._nic)
             for fault in options.faults:
@@ -139,13 +137,14 @@ class Device(Closeable):
             self._nic.injector.add(fault, self._nic.datapath.host_time)
             self._nic.poll()
 
-    def _report(self, event: Event) -> None:
-        self._events.append(event)
+    def _report_error(self, qp: QueuePair) -> None:
+        self._events.append(Event(EventKind.QP_ERROR, qp=qp))
 
     def _report_ports(self, before: int, after: int) -> None:
         for plane in range(self._nic.carrier.planes):
             if (before ^ after) >> plane & 1:
-                self._report(Event(EventKind.PORT_UP if after >> plane & 1 else EventKind.PORT_DOWN, plane=plane))
+                kind = EventKind.PORT_UP if after >> plane & 1 else EventKind.PORT_DOWN
+                self._events.append(Event(kind, plane=plane))
 
 
 def _open_carrier(options: DeviceOptions, near: IpAddress) -> Carrier:

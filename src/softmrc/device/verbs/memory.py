@@ -3,15 +3,12 @@
 import secrets
 from dataclasses import dataclass
 from pickle import PickleBuffer
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from softmrc.device.nic import SoftNic
 from softmrc.device.verbs.closing import Closeable
 from softmrc.errors import InputError
 from softmrc.protocol.receive.memory import Regions
-
-if TYPE_CHECKING:
-    from softmrc.device.verbs.queue_pair import QueuePair
 
 Buffer = Any  # anything with the buffer protocol, which Python 3.11 has no type for
 
@@ -64,7 +61,7 @@ class ProtectionDomain(Closeable):
         self._nic = nic
         self._memory = Regions()
         self._regions: dict[int, MemoryRegion] = {}
-        self._users: set[QueuePair] = set()
+        self._users: set[Closeable] = set()  # its QPs
         self._siblings = siblings
         siblings.add(self)
 

@@ -1,25 +1,24 @@
 """A QP: its states, and the work that is posted to it."""
 
 import secrets
+from collections.abc import Callable
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any, Protocol
 
 from pydantic import ValidationError
 
 from softmrc.device.messages import PROTOCOL, QpAddress
 from softmrc.device.verbs.attributes import QpAttributes
 from softmrc.device.verbs.closing import Closeable
-from softmrc.device.verbs.completions import Completion, CompletionQueue, Event, EventKind
 from softmrc.device.verbs.connected_qp import ConnectedQp
 from softmrc.device.verbs.memory import Buffer, ProtectionDomain, RemoteRegion, as_bytes
+from softmrc.device.verbs.profiles import Ev
 from softmrc.device.verbs.work_queues import WorkQueues
 from softmrc.errors import InputError
-from softmrc.protocol import codes, completion
-from softmrc.protocol.completion import Status
+from softmrc.protocol import codes
+from softmrc.protocol.completion import Cqe, Status
 from softmrc.protocol.send.send_queue import MAX_MESSAGE, Write
-
-if TYPE_CHECKING:
-    from softmrc.device.verbs.device import Device
 
 
 class QpState(Enum):
@@ -42,29 +41,47 @@ _STEPS: dict[tuple[QpState, QpState], set[str] | None] = {
 }
 
 
+class CompletionSink(Protocol):
+    """What a QP needs of a completion queue."""
+
+    _users: set["QueuePair"]
+
+    def _add(self, qp: "QueuePair", wr_id: Any, status: Status, received: bool, length: int, imm: int) -> None: ...
+
+
+class EvObserver(Protocol):
+    """Follows a QP's EVs from RTR until it is reset, as the device's controller does."""
+
+    def _adopt(self, qp: "QueuePair", connected: ConnectedQp) -> None: ...
+    def _note_ev_change(self, qp: "QueuePair", ev: Ev, before: int, after: int) -> None: ...
+    def _retire(self, qp: "QueuePair") -> None: ...
+
+
 class QueuePair(Closeable):
     def __init__(
         self,
-        device: "Device",
         pd: ProtectionDomain,
-        send_cq: CompletionQueue,
-        receive_cq: CompletionQueue,
+        send_cq: CompletionSink,
+        receive_cq: CompletionSink,
         attributes: QpAttributes,
+        observer: EvObserver,
+        on_error: Callable[["QueuePair"], None],
     ) -> None:
-        self._device, self._nic = device, device._nic
+        self._nic = pd._nic
         while (number := secrets.randbelow(codes.PSN_MASK + 1)) < _LEAST_QPN or number in self._nic.qps:
             pass
         self.number = number
         self.state = QpState.RESET
         self.error: Status | None = None
         self.attributes = attributes
-        self._pd = pd
-        self._work = WorkQueues(self, send_cq, receive_cq)
+        self._pd, self._observer, self._on_error = pd, observer, on_error
+        self._owners = (pd, send_cq, receive_cq)
+        self._work = WorkQueues(partial(send_cq._add, self), partial(receive_cq._add, self))
         self._first_psn = secrets.randbits(24)
         self._connected: ConnectedQp | None = None
         self._closed = False
-        self._nic.qps[number] = _Hooks(self)
-        for owner in (pd, send_cq, receive_cq):
+        self._nic.qps[number] = self
+        for owner in self._owners:
             owner._users.add(self)
 
     def __repr__(self) -> str:
@@ -94,7 +111,7 @@ class QueuePair(Closeable):
             elif state is QpState.ERROR:
                 self._fail(Status.FLUSHED)
             elif peer is not None:
-                self._bind(_parse_address(peer), attributes)
+                self._make_ready_to_receive(_parse_address(peer), attributes)
             elif self._connected is not None:
                 self._make_ready_to_send(self._connected, attributes)
             self.state, self.attributes = state, attributes
@@ -120,7 +137,7 @@ class QueuePair(Closeable):
         with self._nic:
             connected = self._connected
             if self.state is QpState.ERROR and not self._work.writes:
-                self._work.send_cq._add(Completion(self, wr_id, Status.FLUSHED, False, write.length, 0))
+                self._work.report_write(wr_id, Status.FLUSHED, False, write.length, 0)
                 self._nic.settle()
                 return
             if connected is None or self.state is not QpState.RTS:
@@ -128,7 +145,7 @@ class QueuePair(Closeable):
                 raise InputError(f"a write needs a QP in RTS, and this one is in {self.state.name}; connect it first")
             if imm is not None and connected.parameters.peer.max_wimm == 0:
                 raise InputError("the peer's max_wimm is 0, so it takes no WriteImm")
-            self._work.add_write(wr_id, signaled, write.length)
+            self._work.add_write(wr_id, signaled, write.length, self.attributes.max_writes)
             if self._nic.winding_down:
                 self._work.held.append(write)
             else:
@@ -140,13 +157,13 @@ class QueuePair(Closeable):
         """Let one WriteImm complete here. It has no buffer: the data goes where the writer says."""
         with self._nic:
             if self.state is QpState.ERROR:
-                self._work.receive_cq._add(Completion(self, wr_id, Status.FLUSHED, True, 0, 0))
+                self._work.report_receive(wr_id, Status.FLUSHED, True, 0, 0)
                 self._nic.settle()
                 return
             if self.state is QpState.RESET:
                 self._check_open()
                 raise InputError("a receive needs a QP that has left RESET; move it to INIT first")
-            self._work.add_receive(wr_id)
+            self._work.add_receive(wr_id, self.attributes.max_receives)
             if self._connected is not None:
                 self._nic.endpoint.post_receive(self._connected.engine, 0)
 
@@ -157,7 +174,7 @@ class QueuePair(Closeable):
                 self._reset()
                 self.state, self._closed = QpState.RESET, True
                 del self._nic.qps[self.number]
-                for owner in (self._pd, self._work.send_cq, self._work.receive_cq):
+                for owner in self._owners:
                     owner._users.discard(self)
                 self._nic.settle()
 
@@ -168,7 +185,7 @@ class QueuePair(Closeable):
                 "device": self._nic.carrier.address,
                 "qpn": self.number,
                 "first_psn": self._first_psn,
-                "pmtu": attributes.pmtu or self._device._safe_pmtu,
+                "pmtu": attributes.pmtu or self._nic.safe_pmtu,
                 "mpr": attributes.mpr,
                 "max_wimm": attributes.max_wimm,
                 "dynamic_mpr": attributes.dynamic_mpr,
@@ -192,10 +209,10 @@ class QueuePair(Closeable):
         if allowed is not None and (fixed := attributes._differences(self.attributes) - allowed):
             raise InputError(f"{', '.join(sorted(fixed))} cannot change between {self.state.name} and {state.name}")
 
-    def _bind(self, peer: QpAddress, attributes: QpAttributes) -> None:
+    def _make_ready_to_receive(self, peer: QpAddress, attributes: QpAttributes) -> None:
         own, memory = self._own_address(), self._pd._memory
-        self._connected = connected = ConnectedQp(self._nic, own, peer, attributes, memory, self._device._options)
-        self._device.controller._adopt(self, connected)
+        self._connected = connected = ConnectedQp(self._nic, own, peer, attributes, memory)
+        self._observer._adopt(self, connected)
         for _ in self._work.receives:
             self._nic.endpoint.post_receive(connected.engine, 0)
 
@@ -205,7 +222,7 @@ class QueuePair(Closeable):
                 raise InputError("mpr can change only if both QPs have dynamic_mpr")
             connected.responder.set_mpr(attributes.mpr)
         if self.state is QpState.RTR:
-            connected.start(attributes, self._device.controller._observer(self))
+            connected.start(attributes, partial(self._observer._note_ev_change, self))
 
     def _fail(self, why: Status) -> None:
         """The completions follow when the NIC next settles."""
@@ -221,7 +238,7 @@ class QueuePair(Closeable):
         if connected is not None:
             self._nic.endpoint.fail(connected.engine, Status.FLUSHED, self._nic.datapath.now)
             self._nic.settle()
-            self._device.controller._retire(self)
+            self._observer._retire(self)
             connected.release()
         self.error = None
         self._first_psn = secrets.randbits(24)
@@ -235,44 +252,36 @@ class QueuePair(Closeable):
         advice = "; if the path's MTU is too small, use a smaller pmtu" if cause is Status.NO_PROGRESS else ""
         return f"{cause.value}{advice}"
 
+    # What the NIC calls, under its lock
 
-class _Hooks:
-    """What the NIC calls, under its lock."""
+    def _is_idle(self) -> bool:
+        return len(self._work.writes) == len(self._work.held)
 
-    def __init__(self, qp: QueuePair) -> None:
-        self._qp = qp
+    def _complete(self, cqe: Cqe) -> None:
+        if self._connected is not None:
+            self._work.complete(cqe)
 
-    @property
-    def is_idle(self) -> bool:
-        return len(self._qp._work.writes) == len(self._qp._work.held)
+    def _notice_failure(self) -> None:
+        if self._connected is not None and self.error is None and (error := self._connected.engine.error) is not None:
+            self.state, self.error = QpState.ERROR, error
+            self._on_error(self)
+            self._work.flush()
 
-    def complete(self, ended: completion.Cqe) -> None:
-        if self._qp._connected is not None:
-            self._qp._work.complete(ended)
-
-    def notice_failure(self) -> None:
-        qp = self._qp
-        if qp._connected is not None and qp.error is None and (error := qp._connected.engine.error) is not None:
-            qp.state, qp.error = QpState.ERROR, error
-            qp._device._report(Event(EventKind.QP_ERROR, qp=qp))
-            qp._work.flush()
-
-    def probe_while_idle(self) -> None:
+    def _probe_while_idle(self) -> None:
         """The engine probes only while it has work, and an EV would stay ASSUMED_BAD until the next write."""
-        qp = self._qp
-        requester = qp._connected.engine.requester if qp._connected and qp.state is QpState.RTS else None
-        if requester is not None and self.is_idle and requester.steering.policy.next_probe_at <= qp._nic.datapath.now:
-            requester.prober.send_due_probes(qp._nic.datapath.now)
+        requester = self._connected.engine.requester if self._connected and self.state is QpState.RTS else None
+        now = self._nic.datapath.now
+        if requester is not None and self._is_idle() and requester.steering.policy.next_probe_at <= now:
+            requester.prober.send_due_probes(now)
 
-    def restart_clock(self) -> None:
-        qp = self._qp
-        if qp._connected is not None and qp.state is QpState.RTR:
-            qp._connected.engine.start(None)
-        elif qp._connected is not None and qp.state is QpState.RTS:
-            qp._connected.start(qp.attributes, qp._device.controller._observer(qp))
-            for write in qp._work.held:
-                qp._nic.endpoint.post_write(qp._connected.engine, write, 0)
-            qp._work.held.clear()
+    def _restart_clock(self) -> None:
+        if self._connected is not None and self.state is QpState.RTR:
+            self._connected.engine.start(None)
+        elif self._connected is not None and self.state is QpState.RTS:
+            self._connected.start(self.attributes, partial(self._observer._note_ev_change, self))
+            for write in self._work.held:
+                self._nic.endpoint.post_write(self._connected.engine, write, 0)
+            self._work.held.clear()
 
 
 def _as_write(view: memoryview, remote: RemoteRegion | None, offset: int, imm: int | None) -> Write:
