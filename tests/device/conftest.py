@@ -3,6 +3,7 @@ from contextlib import closing
 import pytest
 
 from support.devices import Devices
+from support.forked import forked
 from support.transfers import Processes
 
 
@@ -15,7 +16,15 @@ def devices():
 @pytest.fixture
 def start():
     with closing(Processes()) as processes:
-        yield processes.start
+
+        def start(*arguments, fresh=False, before=None, as_json=True, **options):
+            """A `fresh` one, or one under a prefix, is run as a user runs it."""
+            words = [*map(str, arguments), *["--json"] * as_json]
+            if not (fresh or "prefix" in options):
+                options |= forked(words, before)
+            return processes.start_plain(*words, **options)
+
+        yield start
 
 
 @pytest.fixture

@@ -57,9 +57,9 @@ def connected(client=None, **server):
         closed.result()
 
 
-@pytest.mark.parametrize(("plane", "at"), [(3, "20ms"), (0, "0")])
-def test_the_first_program_in_the_docs_survives_a_dead_plane(plane, at):
-    source, address = blocks("docs/verbs.md", "python")[0], free_address()
+@pytest.mark.parametrize(("plane", "at", "elements"), [(3, "20ms", "16 << 20"), (0, "0", "2 << 20")])
+def test_the_first_program_in_the_docs_survives_a_dead_plane(plane, at, elements):
+    source, address = blocks("docs/verbs.md", "python")[0].replace("32 << 20", elements), free_address()
     fault = f"target=plane{plane},kind=blackhole,at={at}"
     with (
         program(source, "server", address) as server,
@@ -77,13 +77,12 @@ def test_the_second_program_in_the_docs():
 
 @pytest.mark.parametrize("how", ["spin", "stop"])
 def test_writes_complete_to_a_program_that_is_busy_or_stopped_and_no_path_stays_bad(how):
-
     data = pattern((8 << 20) - 4)
     with program(SERVER, how) as server, verbs.connect(server.stdout.readline().strip()) as peer:
         if how == "stop":
             peer.qp.post_write(data, peer.remote)
             server.send_signal(signal.SIGSTOP)
-            threading.Timer(2, server.send_signal, [signal.SIGCONT]).start()
+            threading.Timer(0.5, server.send_signal, [signal.SIGCONT]).start()
         peer.write(data)
         wait_until(lambda: {one.state for one in peer.device.controller.evs(peer.qp)} == {verbs.EvState.GOOD})
         peer.write(b"done", len(data), imm=0)

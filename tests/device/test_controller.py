@@ -1,5 +1,7 @@
 """Profiles, denial, events, probes and counters."""
 
+from itertools import chain, repeat
+
 import pytest
 
 from softmrc import CongestionController, InputError, PathPolicy
@@ -146,12 +148,45 @@ def test_a_dead_plane_is_found_reported_and_used_again_within_a_second_of_healin
     assert pair.bytes_by_plane(2)[3] > 50_000
 
 
-def test_total_silence_is_counted_as_timeouts_and_no_plane_as_losing(devices):
-    pair = Stepped(devices, faults="kind=blackhole")
-    pair.near.qp.post_write(bytes(50_000), pair.near.remote)
+@pytest.mark.parametrize(
+    ("fault", "found_by", "not_by"),
+    [("kind=blackhole", "timed_out", "lost"), ("target=plane3,kind=blackhole", "lost", "timed_out")],
+    ids=["the timer, as all is silent", "fast detection, as later packets arrive"],
+)
+def test_plugins_and_counters_say_what_found_each_loss(devices, fault, found_by, not_by):
+    policy_saw, controller_saw = [], []
+
+    class Policy(PathPolicy):
+        def choose_plane(self, free, now):
+            return next(planes)
+
+        def choose_ev(self, plane, now):
+            return self.paths.evs(plane)[0]
+
+        def on_loss(self, feedback):
+            policy_saw.append(feedback.timed_out)
+
+    class Controller(CongestionController):
+        def __init__(self, network):
+            super().__init__(network)
+            self.window = 64 * network.mtu
+
+        def on_loss(self, feedback):
+            controller_saw.append(feedback.timed_out)
+
+    planes = chain([3], repeat(0))
+    profiles = {"ev_profile": EvProfile(policy=Policy), "congestion_profile": CongestionProfile(Controller)}
+    pair = Stepped(devices, faults=fault, attributes=QpAttributes(**profiles))
+    near = pair.near
+    near.qp.post_write(bytes(1 << 20), near.remote)
     pair.wait(0.1)
-    assert sum(pair.near.totals("timed_out")) > 0
-    assert pair.near.totals("lost") == [0] * 8
+    assert set(policy_saw) == set(controller_saw) == {found_by == "timed_out"}
+    by_ev = {one.ev: getattr(one, found_by) for one in near.controller.evs(near.qp)}
+    assert by_ev[Ev(3, 0)] > 0
+    assert sum(by_ev.values()) == len(controller_saw)
+    assert near.totals(found_by) == [by_ev[Ev(plane, 0)] for plane in range(8)]
+    assert near.totals(not_by) == [0] * 8
+    assert not any(getattr(one, not_by) for one in near.controller.evs(near.qp))
 
 
 @pytest.mark.parametrize(
@@ -177,7 +212,7 @@ def test_counters_outlive_their_qp(devices):
 def test_probes_time_each_path_and_miss_the_dead_ones(devices):
     near, _ = devices.pair(planes=3, faults="target=plane1,kind=blackhole; target=plane2,kind=delay,delay=20ms")
     near.controller.deny(Ev(0, 0))
-    times = near.controller.probe(near.qp, timeout=1)
+    times = near.controller.probe(near.qp, timeout=0.5)
     assert {ev for ev, seconds in times.items() if seconds is None} == {Ev(1, path) for path in range(4)}
     assert min(times[Ev(2, path)] for path in range(4)) >= 0.039
     assert len(times) == 12

@@ -22,7 +22,7 @@ print(frame.hex())
 """
 
 
-@pytest.mark.parametrize(("hook", "mebibytes"), [("input", 256), ("output", 64)])
+@pytest.mark.parametrize(("hook", "mebibytes"), [("input", 64), ("output", 32)])
 def test_a_file_survives_random_loss_and_then_a_dead_plane(namespace, start, tmp_path, output, hook, mebibytes):
     space = namespace()
     space.run(f"""

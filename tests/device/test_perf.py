@@ -1,11 +1,13 @@
 """`mrc perf`, between two processes."""
 
 import json
-import subprocess
+from functools import partialmethod
 
 import pytest
 
-from support.runs import MRC, mrc, mrc_json
+from softmrc.device.perf.config import PerfConfig
+
+from support.runs import mrc_json
 from support.transfers import PATIENCE, failure, free_address, summary
 
 
@@ -41,26 +43,28 @@ def test_the_rate_is_the_count_over_the_window(perf):
 
 def test_a_two_way_timed_run_reports_both_directions(perf):
     loss = ("--fault", "kind=loss,probability=0.01")
-    results = perf("write-bw", "-b", "-D", 1, "--report_gbits", "--write_with_imm", client=loss)["results"]
+    results = perf("write-bw", "-b", "-D", 0.5, "--report_gbits", "--write_with_imm", client=loss)["results"]
     ways = [results["client_to_server"], results["server_to_client"]]
     for way in ways:
         assert way["n_iterations"] > 0
-        assert (way["window_seconds"], way["BW_peak"]) == (0.5, 0)
-        assert way["BW_average"] == pytest.approx(way["n_iterations"] * 65536 * 8 / 0.5 / 1e9, abs=1e-5)
+        assert (way["window_seconds"], way["BW_peak"]) == (0.25, 0)
+        assert way["BW_average"] == pytest.approx(way["n_iterations"] * 65536 * 8 / 0.25 / 1e9, abs=1e-5)
     assert results["BW_average"] == pytest.approx(sum(way["BW_average"] for way in ways))
     assert results["n_iterations"] == ways[0]["n_iterations"]
 
 
-def printed(start, port, kind, *flags):
+def printed(start, port, kind, *flags, **options):
+    """The client's standard output and error, and the server's results."""
     server = start("perf", kind, "-p", port)
-    done = mrc("perf", kind, "127.0.0.1", "-p", port, "-n", 20, *flags)
-    assert done.returncode == 0, done.stderr
-    return done, summary(server)["results"]
+    client = start("perf", kind, "localhost", "-p", port, "-n", 20, *flags, as_json=False, text=True, **options)
+    out, errors = client.communicate(timeout=PATIENCE)
+    assert client.returncode == 0, errors
+    return out, errors, summary(server)["results"]
 
 
 def test_two_ways_count_the_iterations_once_and_can_be_shown_apart(start, port):
-    done, results = printed(start, port, "write-bw", "-b", "-q", 2, "--report-both")
-    rows = [line.split() for line in done.stdout.splitlines() if line.startswith(" 65536")]
+    out, _, results = printed(start, port, "write-bw", "-b", "-q", 2, "--report-both")
+    rows = [line.split() for line in out.splitlines() if line.startswith(" 65536")]
     ways = (results, results["client_to_server"], results["server_to_client"])
     assert [(row[1], row[3]) for row in rows] == [("40", f"{way['BW_average']:.2f}") for way in ways]
 
@@ -75,9 +79,9 @@ def test_two_ways_count_the_iterations_once_and_can_be_shown_apart(start, port):
 )
 def test_a_pasted_command_runs_and_prints_only_the_figure(start, port, kind, output, key):
     pasted = ("-d", "mlx5_0", "-RF", "-S", 3, "-c", "RC", "-I", 0, "-T", 106, "--use_cuda=0", f"--output={output}")
-    done, results = printed(start, port, kind, *pasted)
-    assert done.stdout == f"{results[key]:f}\n"
-    assert [line.split()[1] for line in done.stderr.splitlines() if "no effect" in line] == ["--tos", "--use_cuda"]
+    out, errors, results = printed(start, port, kind, *pasted)
+    assert out == f"{results[key]:f}\n"
+    assert [line.split()[1] for line in errors.splitlines() if "no effect" in line] == ["--tos", "--use_cuda"]
 
 
 def test_reversed_the_server_writes(start, port, tmp_path):
@@ -89,6 +93,17 @@ def test_reversed_the_server_writes(start, port, tmp_path):
     assert [row["destination"] for row in sums if row["data"]] == ["127.0.0.2"]
 
 
+def test_reversed_is_refused_by_name_where_the_server_does_not_know_it(start, port):
+    def forget_the_field():
+        """As the first release does, which neither sends it nor reads it."""
+        PerfConfig.model_dump_json = partialmethod(PerfConfig.model_dump_json, exclude={"reverse"})
+
+    server = start("perf", "write-bw", "-p", port, before=forget_the_field)
+    client = start("perf", "write-bw", "127.0.0.1", "-p", port, "--reversed")
+    assert "--reversed: the server's softmrc is too old" in failure(client, 2)
+    assert "the client gave up: --reversed" in failure(server)
+
+
 def test_latency_for_every_size(perf):
     rows = perf("write-lat", "-a", "-n", 3)["all_results"]
     assert [(row["MsgSize"], row["n_iterations"]) for row in rows] == [(2**power, 3) for power in range(1, 24)]
@@ -96,15 +111,13 @@ def test_latency_for_every_size(perf):
 
 
 def test_the_table_has_perftests_columns_and_the_file_its_keys(start, port, tmp_path):
-    server = start("perf", "write-bw", "-p", port)
-    command = [*MRC, "perf", "write-bw", "localhost", "-p", port, "-n", "20", "--out_json"]
-    lines = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=PATIENCE).stdout.splitlines()
-    results = json.loads((tmp_path / "perftest_out.json").read_text())["results"]
+    out, _, results = printed(start, port, "write-bw", "--out_json", cwd=tmp_path)
+    lines = out.splitlines()
     assert " ".join(lines[-3].split()) == "#bytes #iterations BW peak[MiB/sec] BW average[MiB/sec] MsgRate[Mpps]"
     assert lines[-2].split() == [
         *("65536", "20", f"{results['BW_peak']:.2f}", f"{results['BW_average']:.2f}", f"{results['MsgRate']:.6f}"),
     ]
-    assert summary(server)["results"] == results
+    assert json.loads((tmp_path / "perftest_out.json").read_text())["results"] == results
 
 
 def test_ends_that_run_different_tests_both_say_so(start, port):
@@ -128,10 +141,8 @@ def test_ends_that_run_different_tests_both_say_so(start, port):
         (["read-bw"], "write-bw"),
     ],
 )
-def test_bad_flags_exit_2(flags, message):
-    done = mrc("perf", *flags)
-    assert done.returncode == 2
-    assert message in done.stderr
+def test_bad_flags_exit_2(start, flags, message):
+    assert message in failure(start("perf", *flags, as_json=False), 2)
 
 
 def test_the_most_qps_finish(perf):

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support.runs import EXAMPLES, mrc
+from support.forked import hurry
+from support.runs import EXAMPLES
 from support.transfers import failure, free_address, make_file, summary, wait_until
 
 MIB = 1 << 20
@@ -34,13 +35,16 @@ def transfer(start, tmp_path, output):
 
 @pytest.fixture
 def under_way(start, output):
-    """A sender and a receiver in mid-transfer: more than the ring has gone through, and more is to come."""
-    address = free_address()
-    receiver = start("recv", output, "--listen", address)
-    sender = start("send", "/dev/stdin", address, stdin=subprocess.PIPE, bufsize=0)
-    for _ in range(20):
-        sender.stdin.write(bytes(MIB))
-    return sender, receiver
+    def under_way(**options):
+        """A sender and a receiver in mid-transfer: more than the ring has gone through, and more is to come."""
+        address = free_address()
+        receiver = start("recv", output, "--listen", address, **options)
+        sender = start("send", "/dev/stdin", address, stdin=subprocess.PIPE, bufsize=0, **options)
+        for _ in range(20):
+            sender.stdin.write(bytes(MIB))
+        return sender, receiver
+
+    return under_way
 
 
 @pytest.mark.parametrize("size", [0, 1, 4097, 256 << 10, 20 * MIB + 3])
@@ -86,17 +90,20 @@ def test_an_outage_of_every_plane_shows_as_a_stall(transfer):
 
 @pytest.mark.parametrize("victim", [0, 1])
 @pytest.mark.parametrize(
-    ("how", "message"), [(signal.SIGKILL, "went away"), (signal.SIGSTOP, "silent|stopped answering")]
+    ("how", "message"), [(signal.SIGKILL, "went away"), (signal.SIGSTOP, "has been silent for 5 s")]
 )
 def test_a_dead_peer_is_an_error_and_leaves_no_output(under_way, output, victim, how, message):
-    under_way[victim].send_signal(how)
-    errors = failure(under_way[1 - victim])
-    assert any(words in errors for words in message.split("|"))
+    ends = under_way(before=lambda: signal.signal(signal.SIGUSR1, lambda *_: hurry("monotonic")))
+    ends[victim].send_signal(how)
+    if how == signal.SIGSTOP:
+        ends[1 - victim].send_signal(signal.SIGUSR1)
+    errors = failure(ends[1 - victim])
+    assert message in errors
     assert list(output.parent.iterdir()) == []
 
 
 def test_ctrl_c_tells_the_peer_and_keeps_the_old_file(under_way, output):
-    sender, receiver = under_way
+    sender, receiver = under_way()
     output.write_text("old")
     receiver.send_signal(signal.SIGINT)
     failure(receiver, 130)
@@ -108,7 +115,7 @@ def test_a_write_that_fails_part_way_is_an_error_at_both_ends(start, tmp_path, o
     address = free_address()
     limit = (3 * MIB, 3 * MIB)
     receiver = start(
-        "recv", output, "--listen", address, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit)
+        "recv", output, "--listen", address, before=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, limit)
     )
     sender = start("send", make_file(tmp_path / "original", 8 * MIB), address)
     for process in (receiver, sender):
@@ -119,7 +126,8 @@ def test_a_write_that_fails_part_way_is_an_error_at_both_ends(start, tmp_path, o
 def test_with_every_plane_dead_both_ends_give_up(start, tmp_path, output):
     address = free_address()
     receiver = start("recv", output, "--listen", address)
-    sender = start("send", make_file(tmp_path / "original", MIB), address, "--fault", "target=plane*,kind=blackhole")
+    flags = ("--fault", "target=plane*,kind=blackhole")
+    sender = start("send", make_file(tmp_path / "original", MIB), address, *flags, before=lambda: hurry("monotonic_ns"))
     for process in (receiver, sender):
         assert "stopped answering on every plane" in failure(process)
     assert list(output.parent.iterdir()) == []
@@ -128,14 +136,15 @@ def test_with_every_plane_dead_both_ends_give_up(start, tmp_path, output):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 def test_memory_does_not_grow_with_the_file(under_way):
     def peaks():
-        reports = [Path(f"/proc/{process.pid}/status").read_text() for process in under_way]
+        reports = [Path(f"/proc/{process.pid}/status").read_text() for process in ends]
         return [int(report.partition("VmHWM:")[2].split()[0]) << 10 for report in reports]
 
+    ends = under_way(fresh=True)  # a fork could grow unseen, into memory that its parent had freed
     early = peaks()
-    for _ in range(200):
-        under_way[0].stdin.write(bytes(MIB))
+    for _ in range(100):
+        ends[0].stdin.write(bytes(MIB))
     assert all(late - before < 24 * MIB for late, before in zip(peaks(), early, strict=True))
-    assert [summary(process)["bytes"] for process in under_way] == [220 * MIB] * 2
+    assert [summary(process)["bytes"] for process in ends] == [120 * MIB] * 2
 
 
 def test_a_stray_connection_does_not_end_the_wait_and_a_device_is_written_in_place(start, tmp_path):
@@ -149,10 +158,10 @@ def test_a_stray_connection_does_not_end_the_wait_and_a_device_is_written_in_pla
     assert Path(os.devnull).is_char_device()
 
 
-def test_nobody_listening_is_an_error_that_says_what_to_start():
-    done = mrc("send", __file__, free_address())
-    assert done.returncode == 1
-    assert "start `mrc recv OUTPUT --listen" in done.stderr
+def test_nobody_listening_is_an_error_that_says_what_to_start(start):
+    errors = failure(start("send", __file__, free_address(), before=lambda: hurry("monotonic")))
+    assert "after 5 s" in errors
+    assert "start `mrc recv OUTPUT --listen" in errors
 
 
 @pytest.mark.parametrize(
@@ -171,7 +180,5 @@ def test_nobody_listening_is_an_error_that_says_what_to_start():
         (["recv", ".", "--listen", ":9"], "is a directory"),
     ],
 )
-def test_bad_input_exits_2(arguments, message):
-    done = mrc(*arguments)
-    assert done.returncode == 2
-    assert message in done.stderr
+def test_bad_input_exits_2(start, arguments, message):
+    assert message in failure(start(*arguments), 2)

@@ -29,8 +29,11 @@ class Processes:
     def __init__(self):
         self._started = []
 
-    def start(self, *arguments, prefix=(), **options):
-        command = [*prefix, *MRC, *map(str, arguments), "--json"]
+    def start(self, *arguments, **options):
+        return self.start_plain(*arguments, "--json", **options)
+
+    def start_plain(self, *arguments, prefix=(), **options):
+        command = [*prefix, *MRC, *map(str, arguments)]
         self._started.append(subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options))
         return self._started[-1]
 
