@@ -1,59 +1,50 @@
 """TOML and JSON, within limits that keep their parsers quick and off the bottom of the stack."""
 
-import json
 import re
 import tomllib
+from itertools import islice
 from pathlib import Path
+from traceback import walk_tb
 from typing import Any
 
+from pydantic_core import from_json
+
 from softmrc.errors import InputError, NewerFormatError
-from softmrc.files import error_at, read_text
+from softmrc.files import error_at, quoted, read_text
 
 MOST_NESTING = 32
 _LONGEST_NUMBER = 100
+_LARGEST_NUMBER = 10**_LONGEST_NUMBER - 1
 _LARGEST_TOML = 16 << 20
 _LARGEST_JSON = 64 << 20
 _MOST_CONTAINERS = 5_000_000
-
-# A string may lack its end, so that no part of a text is searched twice.
-_STRING = r"""(?:"(?:[^"\\\n]++|\\.)*+"?|'[^'\n]*+'?)"""
-_LONG_STRING = r"""(?s:"{3}(?:[^"\\]++|\\.|"(?!""))*+"{0,5}|'{3}(?:[^']++|'(?!''))*+'{0,5})"""
-_PART = rf"(?:{_STRING}|[\w-]++)"
-_PIECES = re.compile(
-    rf"(?P<open>[\[{{])|(?P<close>[\]}}])|#.*|{_LONG_STRING}|(?P<number>-?\d[\w.]{{{_LONGEST_NUMBER}}})"
-    rf"|{_PART}(?:(?P<key>(?:[ \t]*+\.[ \t]*+{_PART}){{{MOST_NESTING}}})|(?:[ \t]*+\.[ \t]*+{_PART})*+)"
-)
-# Python's JSON parser alone lets half of a surrogate pair through, and such a string cannot be written again.
-_ESCAPES = re.compile(r"\\(?:ud[89ab]..\\ud[c-f]|(?P<half>ud[89a-f]..)|.)", re.IGNORECASE)
 _TOO_DEEP = f"lists, tables and dotted keys nest at most {MOST_NESTING} deep, and this goes deeper"
+_TOO_LONG = f"a number has at most {_LONGEST_NUMBER} digits, and this has more"
+_JSON_LIMITS = {"recursion limit exceeded": _TOO_DEEP, "number out of range": _TOO_LONG}
+# tomllib has no limits of its own, and takes gigabytes over a dotted key or a number that is far past ours.
+_COSTLY_TOML = {
+    _TOO_DEEP: re.compile(r"""\.(?:[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.){64}"""),
+    _TOO_LONG: re.compile(r"\d(?<!\w\d)\w{4000}"),
+}
 
 
-def excess(text: str) -> tuple[int, str] | None:
-    """The line on which TOML or JSON passes a limit, and what that is."""
-    depth = containers = 0
-    for piece in _PIECES.finditer(text):
-        kind = piece.lastgroup
-        if kind is None:
-            continue
-        depth += (kind == "open") - (kind == "close")
-        containers += kind == "open"
-        if kind == "number":
-            problem = f"a number has at most {_LONGEST_NUMBER} digits, and this has more"
-        elif kind == "key" or depth > MOST_NESTING:
-            problem = _TOO_DEEP
-        elif containers > _MOST_CONTAINERS:
-            problem = f"a file has at most {_MOST_CONTAINERS:,} lists and tables"
-        elif depth < 0:  # where the parser will stop
-            return None
-        else:
-            continue
-        return text.count("\n", 0, piece.start()) + 1, problem
-    return None
+def parse_toml(text: str, origin: Path | str) -> dict[str, Any]:
+    """`origin` opens the message about a limit."""
+    for problem, pattern in _COSTLY_TOML.items():
+        if match := pattern.search(text):
+            raise _error(origin, text, match.start(), problem)
+    try:
+        document = tomllib.loads(text)
+    except RecursionError as error:  # which says where it was only in its frames
+        reached = max(frame.f_locals.get("pos", 0) for frame, _ in walk_tb(error.__traceback__))
+        raise _error(origin, text, reached, _TOO_DEEP) from None
+    _check_limits(origin, document, (), MOST_NESTING + 1)  # the document itself has no brackets
+    return document
 
 
 def load_toml(path: Path, advice: str) -> dict[str, Any]:
     try:
-        return tomllib.loads(_read(path, _LARGEST_TOML))
+        return parse_toml(_read(path, _LARGEST_TOML), path)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}. {advice}") from None
 
@@ -61,11 +52,13 @@ def load_toml(path: Path, advice: str) -> dict[str, Any]:
 def load_json(path: Path, advice: str, largest: int = _LARGEST_JSON) -> Any:
     text = _read(path, largest)
     try:
-        document = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise error_at(path, error.lineno, f"this is not valid JSON ({error.msg.lower()}); {advice}") from None
-    if half := next((escape for escape in _ESCAPES.finditer(text) if escape["half"]), None):
-        raise error_at(path, text.count("\n", 0, half.start()) + 1, f"{half[0]} is only half of a character; {advice}")
+        # Python's own parser lets half of a surrogate pair through, and such a string cannot be written again.
+        document = from_json(text)
+    except ValueError as error:
+        cause, _, place = str(error).partition(" at line ")
+        problem = _JSON_LIMITS.get(cause, f"this is not valid JSON ({cause}); {advice}")
+        raise InputError(f"{path}, line {place.partition(' ')[0]}: {problem}") from None
+    _check_limits(path, document, (), MOST_NESTING)
     return document
 
 
@@ -77,6 +70,19 @@ def refuse_newer(document: Any, newest: int, at: str) -> None:
 
 def _read(path: Path, largest: int) -> str:
     text = read_text(path, largest)
-    if found := excess(text):
-        raise error_at(path, *found)
+    if surplus := next(islice(re.finditer(r"[\[{]", text), _MOST_CONTAINERS, None), None):
+        raise _error(path, text, surplus.start(), f"a file has at most {_MOST_CONTAINERS:,} lists and tables")
     return text
+
+
+def _error(origin: Path | str, text: str, position: int, problem: str) -> InputError:
+    return error_at(origin, text.count("\n", 0, position) + 1, problem)
+
+
+def _check_limits(origin: Path | str, value: Any, keys: tuple[str | int, ...], depth: int) -> None:
+    is_container = isinstance(value, (dict, list))
+    if is_container and len(keys) < depth:
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            _check_limits(origin, item, (*keys, key), depth)
+    elif is_container or (isinstance(value, int) and abs(value) > _LARGEST_NUMBER):
+        raise InputError(f"{origin}, at {quoted('.'.join(map(str, keys)))}: {_TOO_DEEP if is_container else _TOO_LONG}")

@@ -1,15 +1,13 @@
 """Reading what users typed, and writing what they keep."""
 
 import codecs
-import gzip
+import json
 import os
 import re
 import shutil
-import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from io import IncrementalNewlineDecoder
-from itertools import chain
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
@@ -21,7 +19,7 @@ _LARGEST_STREAMED = 32 << 30
 _FREELY_UNPACKED = 16 << 20
 _MOST_EXPANSION = 200
 _LONGEST_QUOTE = 60
-_LONG_WORD = re.compile(r"\S{100,}")
+_LONG_WORD = re.compile(rf"(\S{{{_LONGEST_QUOTE}}})\S{{38,}}(\S\S)")
 _GZIP = b"\x1f\x8b"
 _AS_WINDOWS = "softmrc-cp1252"
 
@@ -38,13 +36,20 @@ def quoted(text: str) -> str:
     return f"'{text[:_LONGEST_QUOTE]}{'...' * (len(text) > _LONGEST_QUOTE)}'"
 
 
-def error_at(path: Path, line: int, problem: object) -> InputError:
+def error_at(path: Path | str, line: int, problem: object) -> InputError:
     """A word of the file that the problem quotes may be of any length."""
-    return InputError(f"{path}, line {line}: {_LONG_WORD.sub(_shortened, str(problem))}")
+    return InputError(f"{path}, line {line}: " + _LONG_WORD.sub(r"\1...\2", str(problem)))
 
 
-def _shortened(word: re.Match[str]) -> str:
-    return f"{word[0][:_LONGEST_QUOTE]}...{word[0][-2:]}"
+@contextmanager
+def errors_at(path: Path, line: Callable[[], int]) -> Iterator[None]:
+    """Gives a ValueError the line that the reader has reached by then. An InputError has its place already."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ValueError as error:
+        raise error_at(path, line(), error) from None
 
 
 def read_text(path: Path, largest: int) -> str:
@@ -55,46 +60,46 @@ def read_text(path: Path, largest: int) -> str:
         raise InputError(f"{path} is too large: a file of this kind has at most {largest >> 20} MiB")
     if data.startswith(_GZIP):
         raise InputError(f"{path}, line 1: this is gzipped, and a file of this kind must be plain text; gunzip it")
-    return "".join(_decoded(path, [data]))
+    return "".join(_decoded(path, BytesIO(data)))
 
 
 def chunks(path: Path) -> Iterator[bytes]:
-    """A file of any size, piece by piece, unpacked if it is gzipped."""
-    if _is_gzipped(path):
-        # Unpacking is far quicker than parsing, so a first pass finds an endless file at once.
-        for _ in _pieces(path):
-            pass
-    return _pieces(path)
+    """A file of any size, piece by piece, unpacked if it is compressed."""
+    with _unpacked(path) as stream:
+        while chunk := stream.read(_CHUNK):
+            yield chunk
 
 
 def first_chunk(path: Path) -> bytes:
-    return next(_pieces(path), b"")
+    with _unpacked(path, checks_size=False) as stream:
+        return stream.read(_CHUNK)
 
 
-def opening_text(path: Path) -> str | None:
-    """The text of a file's first chunk, or None if that is not text."""
-    data = first_chunk(path)
+def as_text(path: Path, data: bytes) -> str | None:
+    """None if this part of the file is not text."""
     try:
-        return "".join(_decoded(path, [data]))
+        return "".join(_decoded(path, BytesIO(data)))
     except InputError:
         return None
 
 
 def lines(path: Path) -> Iterator[str]:
-    """As `read_text` would give them, without their ends, from `chunks`."""
+    """As `read_text` would give them, without their ends, from a file of any size that may be compressed."""
     rest, count = "", 0
-    for text in _decoded(path, chunks(path)):
-        *whole, rest = (rest + text).split("\n")
-        if len(whole[0] if whole else rest) > _LONGEST_LINE:
-            raise error_at(path, count + 1, f"a line has at most {_LONGEST_LINE:,} characters, and this has more")
-        count += len(whole)
-        yield from whole
+    with _unpacked(path) as stream:
+        for text in _decoded(path, stream):
+            *whole, rest = (rest + text).split("\n")
+            if len(whole[0] if whole else rest) > _LONGEST_LINE:
+                raise error_at(path, count + 1, f"a line has at most {_LONGEST_LINE:,} characters, and this has more")
+            count += len(whole)
+            yield from whole
     if rest:
         yield rest
 
 
 def ends_its_last_line(path: Path) -> bool:
-    return "".join(text[-1:] for text in _decoded(path, _pieces(path))).endswith("\n")
+    with _unpacked(path, checks_size=False) as stream:
+        return "".join(text[-1:] for text in _decoded(path, stream)).endswith("\n")
 
 
 def statements(path: Path) -> Iterator[tuple[int, list[str]]]:
@@ -113,60 +118,66 @@ def _opened(path: Path) -> Iterator[BinaryIO]:
         raise InputError(f"cannot read {path}: {reason(error)}") from None
 
 
-def _is_gzipped(path: Path) -> bool:
+@contextmanager
+def _unpacked(path: Path, checks_size: bool = True) -> Iterator[BinaryIO]:
+    from xopen import xopen  # slow to import, and most runs stream no file
+
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise InputError(f"{path} is a pipe or a device, and it must be read more than once; save it as a file")
-    with _opened(path) as file:
-        return file.read(2) == _GZIP
-
-
-def _pieces(path: Path) -> Iterator[bytes]:
-    is_gzipped, size, line = _is_gzipped(path), 0, 1
-    with _opened(path) as file:
-        stream = gzip.GzipFile(fileobj=file) if is_gzipped else file
+    # Given a file's name, xopen would trust it over the content.
+    with _opened(path) as named, open(named.fileno(), "rb", closefd=False) as file:
+        _check_size(path, path.stat().st_size)
+        stream = xopen(file, "rb", threads=0)
+        if stream is file:
+            yield file
+            return
         try:
-            while piece := stream.read(_CHUNK):
-                size += len(piece)
-                if size > _FREELY_UNPACKED + _MOST_EXPANSION * file.tell():
-                    place = f"offset {size}" if 0 in piece else f"line {line}"
-                    problem = f"by here it unpacks to more than {_MOST_EXPANSION} times its size"
-                    raise InputError(f"{path}, {place}: {problem}; if it should, gunzip it")
-                line += piece.count(b"\n") if is_gzipped else 0
-                if max(size, os.fstat(file.fileno()).st_size) > _LARGEST_STREAMED:
-                    raise InputError(f"{path} is too large: a file holds at most {_LARGEST_STREAMED >> 30} GiB")
-                yield piece
+            if checks_size:
+                _check_expansion(path, file, stream)
+            yield stream
         except EOFError:
-            raise InputError(f"{path}, offset {file.tell()}: it is cut short; expected more gzip data") from None
-        except (gzip.BadGzipFile, zlib.error) as error:
-            raise InputError(f"{path}, before offset {file.tell()}: its gzip data is damaged ({error})") from None
+            raise InputError(f"{path}, offset {file.tell()}: it is cut short; expected more compressed data") from None
+        except (InputError, MemoryError):
+            raise
+        except Exception as error:  # each format's library has a class of its own
+            raise InputError(f"{path}, before offset {file.tell()}: its compressed data is damaged ({error})") from None
 
 
-def _decoded(path: Path, pieces: Iterable[bytes]) -> Iterator[str]:
-    decoder, line = None, 1
-    for piece in chain(pieces, [b""]):
-        if decoder is None:
-            encoding = _encoding(piece)
-            errors = _AS_WINDOWS if encoding == "utf-8" else "replace"
-            decoder = IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
-        text = decoder.decode(piece, final=not piece)
-        if "\0" in text:
-            line += text.count("\n", 0, text.index("\0"))
-            raise InputError(f"{path} is not a text file: line {line} has a zero byte")
-        line += text.count("\n")
-        # Files that were joined have a byte order mark at each seam.
-        yield text.replace("\N{NO-BREAK SPACE}", " ").replace("\ufeff", "")
+def _check_size(path: Path, size: int) -> None:
+    if size > _LARGEST_STREAMED:
+        raise InputError(f"{path} is too large: a file holds at most {_LARGEST_STREAMED >> 30} GiB")
 
 
-def _encoding(start: bytes) -> str:
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32-le" if start[0] else "utf-32-be"
-    if start.startswith(codecs.BOM_UTF16_BE) or start[:1] == b"\0":
-        return "utf-16-be"
-    return "utf-16-le" if start.startswith(codecs.BOM_UTF16_LE) or start[1:2] == b"\0" else "utf-8"
+def _check_expansion(path: Path, packed: BinaryIO, stream: BinaryIO) -> None:
+    """Unpacking is far quicker than parsing, so a first pass finds an endless file at once."""
+    size, line = 0, 1
+    while chunk := stream.read(_CHUNK):
+        size += len(chunk)
+        if size > _FREELY_UNPACKED + _MOST_EXPANSION * packed.tell():
+            place = f"offset {size}" if 0 in chunk else f"line {line}"
+            problem = f"by here it unpacks to more than {_MOST_EXPANSION} times its size"
+            raise InputError(f"{path}, {place}: {problem}; if it should, unpack it")
+        _check_size(path, size)
+        line += chunk.count(b"\n")
+    stream.seek(0)
+
+
+def _decoded(path: Path, stream: BinaryIO) -> Iterator[str]:
+    # This goes by the byte order mark or the zero bytes. Statistical detectors take some short files for UTF-16.
+    encoding, line = json.detect_encoding(stream.read(4)), 1
+    stream.seek(0)
+    with TextIOWrapper(stream, encoding, _AS_WINDOWS if encoding.startswith("utf-8") else "replace") as reader:
+        while text := reader.read(_CHUNK):
+            if "\0" in text:
+                line += text.count("\n", 0, text.index("\0"))
+                raise InputError(f"{path} is not a text file: line {line} has a zero byte")
+            line += text.count("\n")
+            # Files that were joined have a byte order mark at each seam.
+            yield text.replace("\N{NO-BREAK SPACE}", " ").replace("\ufeff", "")
 
 
 def _as_windows(error: UnicodeError) -> tuple[str, int]:
-    """Bytes that are not UTF-8 most likely come from Windows."""
+    """Bytes that are not UTF-8 most likely come from Windows. Joined files have both, which no detector allows for."""
     assert isinstance(error, UnicodeDecodeError)
     return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
 

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from softmrc import InputError, Result, Scenario
-from softmrc.documents import excess, load_json
+from softmrc import InputError, Result, Scenario, documents
+from softmrc.documents import load_json, parse_toml
 from softmrc.fabric import denylist
 from softmrc.fabric.hosts import load_host
 from softmrc.fabric.table import Fabric
@@ -60,7 +60,7 @@ def test_a_bad_scenario_is_refused_under_a_cap_on_memory_and_time(tmp_path, case
 @pytest.mark.parametrize("text", [r"\ud800", r"a\uDC00", r"\ud83d\\ude00", r"\ud83d\ude00\ud83d"])
 def test_json_with_half_of_a_surrogate_pair_is_refused(tmp_path, load, text):
     (tmp_path / "my.json").write_text(f'{{\n"name": "{text}"}}')
-    with pytest.raises(InputError, match=r"line 2: \\u.... is only half of a character"):
+    with pytest.raises(InputError, match=r"line 2: this is not valid JSON .*hex escape"):
         load(tmp_path / "my.json")
 
 
@@ -70,16 +70,22 @@ def test_json_may_have_whole_pairs_and_escaped_backslashes(tmp_path):
 
 
 @pytest.mark.parametrize("load", [Scenario.load, Result.load, load_host, read_group_file])
-def test_toml_and_json_are_bounded_in_nesting_digits_and_size(tmp_path, load):
+def test_toml_and_json_are_bounded_in_nesting_digits_and_size(tmp_path, monkeypatch, load):
     path = tmp_path / "file"
-    for text, message in (
-        ("[" * 5000, "nest at most 32 deep"),
-        ("a." * 50_000 + "b = 1", "nest at most 32 deep"),
-        ("[" + "9" * 5000 + "]", "at most 100 digits"),
+    form = "# TOML\n\na = {}" if load == Scenario.load else '{{\n\n"a": {}}}'
+    for value, message in (
+        ("[" * 5000, "line 3: .*nest at most 32 deep"),
+        ("[" * 33 + "]" * 33, r"at 'a\.0\.0.*nest at most 32 deep"),
+        ("[" + "9" * 5000 + "]", "line 3: .*at most 100 digits"),
+        ("[0, -" + "9" * 101 + "]", "at 'a.1': .*at most 100 digits"),
     ):
-        path.write_text(f"\n\n{text}")
-        with pytest.raises(InputError, match=f"line 3: .*{message}"):
+        path.write_text(form.format(value))
+        with pytest.raises(InputError, match=message):
             load(path)
+    monkeypatch.setattr(documents, "_MOST_CONTAINERS", 5)
+    path.write_text(form.format("[[], [], [],\n[], []]"))
+    with pytest.raises(InputError, match=r"line 4: .*at most 5 lists and tables"):
+        load(path)
     with path.open("wb") as sparse:
         sparse.truncate(257 << 20)
     with pytest.raises(InputError, match=r"too large: a file of this kind has at most \d+ MiB"):
@@ -89,8 +95,16 @@ def test_toml_and_json_are_bounded_in_nesting_digits_and_size(tmp_path, load):
 def test_strings_and_comments_do_not_count_as_nesting():
     deep = "[{" * 40 + "a." * 40 + "9" * 200
     text = f'a = "\\"{deep}" # {deep}\nb = \'{deep}\'\nc = """\n"{deep}""""\nd = \'\'\'\n\'{deep}\'\'\'\n'
-    assert excess(text + "e = " + "[" * 32 + "]" * 32) is None
-    assert excess(text + "e = " + "[" * 33)[0] == 7
+    assert parse_toml(text + f"n = {'9' * 100}\ne = " + "[" * 32 + "]" * 32, "my")["b"] == deep
+
+
+@pytest.mark.parametrize("form", ["{}b = 1", "[{}b]", "x = {{{}b = 1}}"])
+@pytest.mark.parametrize("part", ["a.", '"\\"=" . ', "'.'."])
+def test_a_dotted_key_is_bounded_wherever_it_stands(form, part):
+    assert parse_toml(form.format(part * 30), "my")
+    for parts, place in ((40, "at '"), (50_000, "line 2")):
+        with pytest.raises(InputError, match=f"my, {place}.*nest at most 32 deep"):
+            parse_toml("\n" + form.format(part * parts), "my")
 
 
 PAST_A_LIMIT = {

@@ -1,6 +1,7 @@
 """One workload, a ring all-gather of four ranks, in each format."""
 
 import gzip
+import lzma
 import re
 
 import pytest
@@ -74,7 +75,7 @@ def test_a_file_cut_short_at_any_line_is_refused_by_line(saved, name):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("\nDear reader,\nhello\n", "line 2: 'Dear reader,' opens no format that is known; expected GOAL"),
+        ("\nDear reader,\nhello\n", "line 2: 'Dear reader,' opens no format that is known; expected GOAL.*format key"),
         ("", "line 1: the file is empty"),
         ("4 1 3\n3\n0 3 100Gbps 1us 0\n", "looks like a topology"),
         ((EXAMPLES / "leaf-spine.topo").read_text(), "looks like a topology"),
@@ -82,9 +83,9 @@ def test_a_file_cut_short_at_any_line_is_refused_by_line(saved, name):
         ("0,1,4096\n", "a table with no header"),
         ('{"nodes": []}', "looks like JSON"),
         (b"PK\x03\x04\x14\0\0\0\0\0", "offset 0: this is a workbook"),
-        (bytes(range(256)), "offset 0: this is binary data"),
+        (bytes(range(256)), "offset 0: this is binary data.*format key"),
         (gzip.compress(TEXTS["GOAL"].encode())[:-20], r"offset \d+: it is cut short"),
-        (gzip.compress(TEXTS["GOAL"].encode())[:-8] + bytes(8), "gzip data is damaged"),
+        (gzip.compress(TEXTS["GOAL"].encode())[:-8] + bytes(8), "compressed data is damaged"),
         ("num_ranks 1\n" + "x" * 5_000_000, "line 2: a line has at most"),
     ],
     ids=range(12),
@@ -98,6 +99,38 @@ def test_a_gzip_that_unpacks_without_end_is_refused_before_it_is_parsed(saved):
     endless = gzip.compress(b"num_ranks 1\nrank 0 {\nnonsense\n") + gzip.compress(b"calc 1\n" * 1_000_000) * 500
     with pytest.raises(InputError, match="unpacks to more than 200 times its size"):
         reading(saved(endless))
+
+
+@pytest.mark.parametrize("name", [*TEXTS, "Chakra"])
+def test_the_format_key_chooses_the_reader_which_refuses_all_other_files(saved, tmp_path, name):
+    paths = {each: saved(text, each) for each, text in (TEXTS | {"empty": ""}).items()}
+    paths["Chakra"] = traces.chakra(tmp_path, [[traces.collective(0, traces.ALL_GATHER, 10_000)]] * 4)
+    assert reading(paths.pop(name), format=name.upper()).format == name
+    for path in paths.values():
+        with pytest.raises(InputError, match=r"line [1-9]|offset \d"):
+            reading(path, format=name)
+
+
+def test_the_format_key_reads_a_file_that_is_not_recognised_and_is_saved_with_the_run(saved, tmp_path):
+    path = saved("# A long preamble\n" * 60_000 + TEXTS["ConWeave flows"])
+    assert "format key" in mrc("sim", "--workload", path).stderr
+    result = mrc_json("sim", "--workload", path, "--set", "jobs.0.format=ConWeave flows", "--out", tmp_path / "out")
+    assert result["jobs"][0]["input"]["bytes"] == 4 * SIZE
+    assert Scenario.load(tmp_path / "out/scenario.toml").jobs[0].format == "ConWeave flows"
+
+
+@pytest.mark.parametrize(("given", "meant"), [("csv", "CSV of flows"), ("HPCC", "HPCC flows"), ("Gaol", "GOAL")])
+def test_an_unknown_format_suggests_the_nearest(saved, given, meant):
+    with pytest.raises(InputError, match=f"jobs.0.format: '{given}' is unknown; did you mean '{meant}'"):
+        reading(saved(""), format=given)
+
+
+def test_a_compressed_trace_has_a_file_for_each_rank(tmp_path):
+    traces.chakra(tmp_path, [[traces.collective(0, traces.ALL_GATHER, 10_000)]] * 4)
+    for path in list(tmp_path.iterdir()):
+        path.write_bytes(lzma.compress(path.read_bytes()))
+        path.rename(f"{path}.xz")
+    assert reading(tmp_path).ranks == 4
 
 
 def test_a_key_of_another_format_is_refused(saved):

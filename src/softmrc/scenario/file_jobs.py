@@ -1,11 +1,12 @@
 """The [[jobs]] tables whose traffic comes from a file. docs/traces.md describes each key."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, get_args
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from softmrc.errors import InputError
+from softmrc.errors import InputError, suggest
+from softmrc.files import quoted
 from softmrc.scenario.job_table import SCALE_UP_RATE, Hosts, JobContext, JobTable, Tflops, host_numbers
 from softmrc.scenario.locations import Locations
 from softmrc.schema import KeyProblem, Rate, Time
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from softmrc.workloads.readers.source import Source
 
 FILE_KEYS = ("path", "groups", "cdf")
+FileFormat = Literal["GOAL", "Chakra", "SimAI", "HPCC flows", "ConWeave flows", "CSV of flows", "htsim matrix"]
+_FORMATS = {name.lower(): name for name in get_args(FileFormat)}
 
 
 def _locate(path: str | None, info: ValidationInfo) -> str | None:
@@ -25,6 +28,7 @@ def _locate(path: str | None, info: ValidationInfo) -> str | None:
 class FileJob(JobTable):
     pattern: Literal["file"]
     path: str = Field(min_length=1)
+    format: FileFormat | None = None
     hosts: Hosts = None
     groups: str | None = Field(None, min_length=1)
     gpus_per_rank: int | None = Field(None, ge=1, le=256)
@@ -36,6 +40,15 @@ class FileJob(JobTable):
 
     _locate = field_validator("path", "groups")(_locate)
 
+    @field_validator("format", mode="before")
+    @classmethod
+    def _in_any_case(cls, given: object) -> object:
+        if isinstance(given, str) and given.lower() not in _FORMATS:
+            # A first word alone, such as "csv", is too short to be near its format's name.
+            meant = next((name for name in _FORMATS if name.split()[0] == given.lower()), given)
+            raise ValueError(f"{quoted(given)} is unknown; {suggest(meant, _FORMATS.values())}")
+        return _FORMATS[given.lower()] if isinstance(given, str) else given
+
     def check(self, fabric_gpus: int) -> None:
         count = len(self.members(fabric_gpus))
         if len(hosts := host_numbers(self.hosts) or ()) > count:
@@ -46,7 +59,8 @@ class FileJob(JobTable):
     def source(self) -> "Source":
         from softmrc.workloads.readers.recognise import read_workload
 
-        return read_workload(Path(self.path), None if self.groups is None else Path(self.groups), self.tflops)
+        groups = None if self.groups is None else Path(self.groups)
+        return read_workload(Path(self.path), groups, self.tflops, self.format)
 
     def workload(self, setting: JobContext) -> Workload:
         from softmrc.workloads.traces.placed import Placement
@@ -98,7 +112,7 @@ def files_of(job: JobTable) -> dict[str, list[Path]]:
     if isinstance(job, FileJob):
         from softmrc.workloads.readers.recognise import trace_files
 
-        if (trace := trace_files(Path(job.path))) is not None:
+        if (trace := trace_files(Path(job.path), job.format)) is not None:
             files["path"] = trace.paths
             if job.groups is None and (beside := trace.group_file()) is not None:
                 files["groups"] = [beside]

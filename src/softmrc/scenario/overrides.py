@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from typing import Any
 
-from softmrc.documents import MOST_NESTING, excess
+from softmrc.documents import MOST_NESTING, parse_toml
 from softmrc.errors import InputError
 from softmrc.files import quoted
 
@@ -26,10 +26,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
 
 def parse_value(text: str) -> Any:
     """One that is not valid TOML is a string."""
-    if found := excess(text):
-        raise InputError(f"the value {quoted(text)}: {found[1]}")
     try:
-        return tomllib.loads(f"value = {text}")["value"]
+        return parse_toml(f"value = {text}", f"the value {quoted(text)}")["value"]
     except tomllib.TOMLDecodeError:
         return text
 

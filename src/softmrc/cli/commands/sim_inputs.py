@@ -11,7 +11,7 @@ from softmrc.scenario.on_hosts import on_hosts, overrides_for
 from softmrc.scenario.scenario import Scenario, read_table
 from softmrc.workloads import gpu_lists
 
-_READING_KEYS = ("jobs.0.path", "jobs.0.groups", "jobs.0.gpus_per_rank", "jobs.0.tflops")
+_READING_KEYS = ("jobs.0.path", "jobs.0.format", "jobs.0.groups", "jobs.0.gpus_per_rank", "jobs.0.tflops")
 
 
 def load(

@@ -8,8 +8,7 @@ from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 
-from softmrc.errors import InputError
-from softmrc.files import error_at, quoted, statements
+from softmrc.files import error_at, errors_at, quoted, statements
 from softmrc.units import MAX_RATE, NANOSECOND, SECOND, format_rate, format_time, parse_rate, parse_time
 
 _MOST_NODES = 4_000_000
@@ -47,7 +46,7 @@ class LinkList:
 def read_link_list(path: Path) -> LinkList:
     rows = statements(path)
     line, header = next(rows)
-    try:
+    with errors_at(path, lambda: line):
         nodes, server, nvswitches, switches, links = _read_header(header)
         listed = LinkList(nodes, server)
         ids: list[int] = []
@@ -63,10 +62,6 @@ def read_link_list(path: Path) -> LinkList:
             )
         if len(listed.links) < links:
             raise ValueError(f"the file ends after {len(listed.links):,} links; expected the {links:,} that it counts")
-    except InputError:
-        raise
-    except ValueError as error:
-        raise error_at(path, line, error) from None
     listed.notes += _surplus(rows, links)
     _join_directions(path, listed)
     return listed

@@ -25,7 +25,7 @@ from softmrc.version import VERSION
 MOST_RUNS = 100_000
 _NAME_LENGTH = 16
 # Keys that 0.1.0 lacks. One that is not set is no part of a run's name, so that stored runs keep theirs.
-_LATER_KEYS = {"file": ("tflops", "start_unit", "duration")}
+_LATER_KEYS = {"file": ("tflops", "start_unit", "duration", "format")}
 _FIRST_KINDS = ("mrc", "roce")  # in 0.1.0 every run had the keys of both
 
 

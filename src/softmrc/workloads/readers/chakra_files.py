@@ -7,7 +7,7 @@ from pathlib import Path
 from softmrc.errors import InputError
 from softmrc.files import reason
 
-_RANKED = re.compile(r"(|.*\D)(\d{1,7})((?:\.[a-z]+)*?)(\.gz)?", re.IGNORECASE | re.ASCII)
+_RANKED = re.compile(r"(|.*\D)(\d{1,7})((?:\.[a-z]+)*?)(\.(?:gz|bz2|xz|zst))?", re.IGNORECASE | re.ASCII)
 _GROUP_FILES = ("comm_group.json", "comm_groups.json")
 
 

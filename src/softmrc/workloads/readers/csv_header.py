@@ -8,7 +8,7 @@ from itertools import islice
 
 from softmrc.units import parse_size, parse_time
 
-_HEADER_LINES = 100
+HEADER_LINES = 100
 _REQUIRED = ("src", "dst", "size")
 _END = r"(?: (?:gpu|rank|host|node|id))*"
 _UNIT = r"(?: in)?(?: ?(?P<unit>\S+))?"
@@ -45,7 +45,7 @@ class Header:
 def find_header(text: Iterable[str]) -> Header | None:
     """The first line that names the columns we need, or else the nearest to it that names two."""
     best = None
-    for number, line in enumerate(islice(text, _HEADER_LINES), start=1):
+    for number, line in enumerate(islice(text, HEADER_LINES), start=1):
         for delimiter in (each for each in _DELIMITERS if each in line and len(line) < 100_000):
             header = _header(number, delimiter, next(rows_of([line.lstrip("#")], delimiter))[1])
             if not header.missing:

@@ -11,7 +11,7 @@ from softmrc.errors import InputError
 from softmrc.files import ends_its_last_line, error_at, lines, quoted
 from softmrc.units import parse_size, parse_time
 from softmrc.workloads.model import FlowColumns
-from softmrc.workloads.readers.csv_header import Header, find_header, is_unit, rows_of, symbol
+from softmrc.workloads.readers.csv_header import HEADER_LINES, Header, find_header, is_unit, rows_of, symbol
 from softmrc.workloads.readers.numbers import whole
 from softmrc.workloads.readers.source import FlowSource, doubts_of_last_size
 from softmrc.workloads.readers.spreadsheet import Column
@@ -27,7 +27,8 @@ _TOTAL = re.compile(r"(grand |sub)?(total|sum)(?P<alone>s?:?$)?", re.IGNORECASE)
 
 def read_table(path: Path) -> FlowSource:
     header = find_header(lines(path))
-    assert header is not None
+    if header is None:
+        raise error_at(path, 1, f"expected a header with src, dst and size in the first {HEADER_LINES} lines")
     if header.missing:
         raise error_at(path, header.line, f"the header has no column {header.missing[0]}; expected src, dst and size")
     if header.repeated:

@@ -3,8 +3,7 @@
 import re
 from pathlib import Path
 
-from softmrc.errors import InputError
-from softmrc.files import error_at, lines, quoted
+from softmrc.files import error_at, errors_at, lines, quoted
 from softmrc.units import MAX_SIZE, MAX_TIME, NANOSECOND
 from softmrc.workloads.readers.numbers import whole
 from softmrc.workloads.readers.source import GraphSource
@@ -58,7 +57,7 @@ def without_comments(line: str, in_comment: bool) -> tuple[str, bool]:
 class _GoalReader:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._line = 0
+        self._line = 1
         self._count = 0
         self._total = 0
         self._ranks: dict[int, Operations] = {}
@@ -70,7 +69,7 @@ class _GoalReader:
         self._comment_line = 0  # on which an open /* began
 
     def read(self) -> list[Operations]:
-        try:
+        with errors_at(self._path, lambda: self._line):
             for self._line, line in enumerate(lines(self._path), start=1):  # noqa: B020
                 match = _PLAIN.fullmatch(line) if self._block is not None and not self._comment_line else None
                 if match is None:
@@ -85,10 +84,6 @@ class _GoalReader:
                     kind, size = SEND if is_send else RECEIVE, int(sent or received)
                     self._add(label, kind, size, int(peer), int(tag or 0), int(cpu or 0), int(nic or 0))
             self._check_end()
-        except InputError:
-            raise
-        except ValueError as error:
-            raise error_at(self._path, self._line, error) from None
         return [self._ranks[rank] for rank in range(self._count)]
 
     def _read_slowly(self, line: str) -> None:
@@ -187,13 +182,15 @@ class _GoalReader:
         self._labels, self._early, self._twins = {}, [], []
 
     def _check_end(self) -> None:
-        missing = next((rank for rank in range(max(self._count, 1)) if rank not in self._ranks), None)
+        missing = next((rank for rank in range(self._count) if rank not in self._ranks), None)
         if self._comment_line:
             raise ValueError(
                 f"the file is cut short; expected the '*/' that ends the comment of line {self._comment_line}"
             )
         if self._rank is not None:
             raise ValueError(f"the file is cut short; expected the '}}' that ends rank {self._rank}")
+        if not self._count:
+            raise ValueError("the file is empty; expected 'num_ranks N'")
         if missing is not None:
             raise ValueError(
                 f"the file ends with no block for rank {missing}; expected one for each of its {self._count:,} ranks. "

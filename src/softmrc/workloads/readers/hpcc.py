@@ -6,8 +6,7 @@ from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 
-from softmrc.errors import InputError
-from softmrc.files import error_at, quoted, statements
+from softmrc.files import errors_at, quoted, statements
 from softmrc.units import MAX_SIZE, SECOND
 from softmrc.workloads.model import MOST_FLOWS, FlowColumns
 from softmrc.workloads.readers.numbers import time, whole
@@ -15,17 +14,18 @@ from softmrc.workloads.readers.source import FlowSource
 from softmrc.workloads.traces.graph import MOST_RANKS
 
 _FIELDS = {6: "src dst priority port size start", 5: "src dst priority size start"}
-_FORMATS = {6: "HPCC flows", 5: "ConWeave flows"}
+FORMATS = {6: "HPCC flows", 5: "ConWeave flows"}
 _MEANT_AS_ENDLESS = 10**11
 _RECORD = re.compile(r"\d+ \d+( [\d.e+-]+){3,4}", re.IGNORECASE)
 
 
-def read_flows(path: Path) -> FlowSource:
+def read_flows(path: Path, width: int = 0) -> FlowSource:
+    """With no `width`, the first flow says how many fields each has."""
     rows = statements(path)
     source = FlowSource(path, "", FlowColumns(own_connections=True))
-    ports, priorities, width = array("H"), set(), 0
-    line, header = next(rows)
-    try:
+    ports, priorities = array("H"), set()
+    line, header = next(rows, (1, []))
+    with errors_at(path, lambda: line):
         count = whole(" ".join(header), "the number of flows", MOST_FLOWS)
         if count == 0:
             raise ValueError("it has no flows; expected their number, above 0")
@@ -39,11 +39,7 @@ def read_flows(path: Path) -> FlowSource:
             size, start = whole(words[-2], "a size in bytes", MAX_SIZE), time(words[-1], "a start in seconds", SECOND)
             source.add(line, sender, receiver, size, start)
         source.notes += _check_count(count, len(source.flows))
-    except InputError:
-        raise
-    except ValueError as error:
-        raise error_at(path, line, error) from None
-    source.format, source.ports = _FORMATS[width], ports
+    source.format, source.ports = FORMATS[width], ports
     rest = [bool(_RECORD.fullmatch(" ".join(words))) for _, words in rows]
     if any(rest):
         source.notes.append(f"only the {count:,} flows that its first line counts are read, and not {sum(rest):,} more")

@@ -43,7 +43,7 @@ class _Matrix:
         self.flows: list[Flow] = []
         self.notes: list[str] = []
         self._path = path
-        self._line = 0
+        self._line = 1
         self._triggers: dict[int, Trigger] = {}
         self._undeclared: dict[int, int] = {}  # trigger id to the line that first uses it
         self._flows_by_id: dict[int, Flow] = {}

@@ -1,11 +1,12 @@
-"""Tells a workload file's format from its content, and reads it."""
+"""Tells a workload file's format from its content, unless the job gives it, and reads the file."""
 
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from softmrc.errors import InputError
-from softmrc.files import error_at, first_chunk, opening_text, quoted
+from softmrc.files import as_text, error_at, first_chunk, quoted
 from softmrc.workloads.readers import chakra_files, flow_csv, goal, hpcc, simai
 from softmrc.workloads.readers.cache import cached
 from softmrc.workloads.readers.csv_header import find_header
@@ -15,7 +16,8 @@ from softmrc.workloads.readers.source import Source
 
 _EXPECTED = (
     "expected GOAL ('num_ranks N'), a Chakra trace, a SimAI workload ('HYBRID_TRANSFORMER...'), HPCC or ConWeave flows "
-    "(their number), an htsim matrix ('Nodes N'), or a CSV with the columns src, dst and size"
+    "(their number), an htsim matrix ('Nodes N'), or a CSV with the columns src, dst and size. "
+    "If it is one of these, name it with the job's format key, like --set jobs.0.format=GOAL"
 )
 # What else people may have to hand, by how it opens
 _MISTAKEN_TEXT = (
@@ -37,32 +39,45 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _OPENING_LINES = 2000
 
 _Reader = Callable[[Path], Source]
+# By the values of a job's `format`. Chakra has none, as it is not one file of text.
+_READERS: dict[str, _Reader | None] = {
+    "GOAL": goal.read_goal,
+    "Chakra": None,
+    "SimAI": simai.read_simai,
+    "CSV of flows": flow_csv.read_table,
+    "htsim matrix": read_matrix,
+} | {name: partial(hpcc.read_flows, width=width) for width, name in hpcc.FORMATS.items()}
 
 
-def read_workload(path: Path, groups: Path | None = None, tflops: float | None = None) -> Source:
+def read_workload(
+    path: Path, groups: Path | None = None, tflops: float | None = None, format: str | None = None
+) -> Source:
     def read() -> Source:
-        if (reader := _recognise(path)) is not None:
+        if (reader := _reader(path, format)) is not None:
             return reader(path)
         from softmrc.workloads.readers.chakra import read_chakra
 
         return read_chakra(path, groups, tflops)
 
-    return cached((path, groups, tflops), read)
+    return cached((path, groups, tflops, format), read)
 
 
-def trace_files(path: Path) -> chakra_files.RankFiles | None:
+def trace_files(path: Path, format: str | None) -> chakra_files.RankFiles | None:
     """None for a workload that is just this one file."""
-    return chakra_files.rank_files(path) if _recognise(path) is None else None
+    return chakra_files.rank_files(path) if _reader(path, format) is None else None
 
 
-def _recognise(path: Path) -> _Reader | None:
+def _reader(path: Path, format: str | None) -> _Reader | None:
     """None for Chakra."""
+    if format is not None:
+        return _READERS[format]
     is_named_as_chakra = chakra_files.names_a_trace(path)
     if is_named_as_chakra and not path.is_file():
         return None
     if path.is_dir():
         raise InputError(f"{path} is a directory with no Chakra trace in it; expected files like trace.0.et")
-    text, start = opening_text(path), first_chunk(path)
+    start = first_chunk(path)
+    text = as_text(path, start)
     # Binary data may decode as UTF-16, but hardly to ASCII. A trace that is cut to next to nothing is no text either.
     if (
         text is None

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from softmrc.errors import InputError, suggest
-from softmrc.files import error_at, quoted, statements
+from softmrc.files import errors_at, quoted, statements
 from softmrc.units import MAX_SIZE, MAX_TIME, NANOSECOND
 from softmrc.workloads.readers.numbers import decimal, time, whole
 from softmrc.workloads.readers.simai_policies import MOST_ROWS, OMISSIONS, POLICIES, RECOMPUTING, Row, steps_of
@@ -63,9 +63,9 @@ class SimaiSource:
 
 def read_simai(path: Path) -> SimaiSource:
     lines = statements(path)
-    line, header = next(lines)
+    line, header = next(lines, (1, [""]))
     rows: list[Row] = []
-    try:
+    with errors_at(path, lambda: line):
         policy, sizes, lists, notes = _read_header(header)
         line, words = next(lines, (line + 1, []))
         count = whole(" ".join(words), "the number of rows", MOST_ROWS)
@@ -77,10 +77,6 @@ def read_simai(path: Path) -> SimaiSource:
                 "If it is not cut short, correct the count"
             )
         steps = steps_of(policy, rows, *(lists.get(name, ()) for name in _LISTS))
-    except InputError:
-        raise
-    except ValueError as error:
-        raise error_at(path, line, error) from None
     if sum(step.compute + step.beside + step.update for step in steps) > MAX_TIME:
         raise InputError(f"{path} would run for more than a day, which is the most; its times are in nanoseconds")
     unissued = sum(bool(step.collective) for row in rows for step in row) - sum(bool(step.collective) for step in steps)
