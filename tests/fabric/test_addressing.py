@@ -4,7 +4,7 @@ from itertools import pairwise, product
 import pytest
 
 from softmrc.errors import InputError
-from softmrc.fabric.addressing import Addressing, parse_block, walk
+from softmrc.fabric.addressing import Addressing, parse_block
 from softmrc.fabric.hosts import HostPort, build_host, host_text, load_host
 from softmrc.fabric.table import Fabric
 from softmrc.fabric.topology import GPU, Element
@@ -42,7 +42,7 @@ def test_every_route_of_every_pair_crosses_the_links_it_names(keys):
         for number, usids in enumerate(routes):
             visited = follow(scheme, 1, source.gpu, usids)
             assert visited[-1] == Element(GPU, destination.gpu)
-            assert visited == walk(scheme.topology, source.gpu, destination.gpu, number)
+            assert visited == scheme.topology.walk(source.gpu, destination.gpu, number)
             assert visited[1:] == [link.receiver for link in source.links(1, peer, number)]
 
 

@@ -9,7 +9,7 @@ from itertools import permutations
 
 import pytest
 
-from softmrc.fabric.addressing import links, walk
+from softmrc.fabric.topology import links_along
 from softmrc.lab import faults, timer
 from softmrc.lab.running import Lab
 from softmrc.lab.status import inspect
@@ -72,13 +72,13 @@ def test_every_route_delivers_by_the_links_that_it_names(shape):
         for plane in range(topology.planes):
             for source, destination in permutations(range(4), 2):
                 for route in range(topology.routes(source, destination)):
-                    devices = walk(topology, source, destination, route)
+                    devices = topology.walk(source, destination, route)
                     (frame,) = lab.deliver(source, destination, plane=plane, route=route, size=4096)
                     assert frame.icrc == "ok"
                     assert frame.outer.destination.exploded[10:] == f"e00{destination % topology.t0_down}" + ":0000" * 5
                     assert frame.outer.hop_limit == 64 - len(devices[1:-1])
                     assert frame.ethernet.destination == running.network.nic_port(destination, plane).mac
-                    expected.update(links(plane, devices))
+                    expected.update(links_along(plane, devices))
         # Nothing else was sent: the hosts' kernels did not answer.
         assert {state.port.link: state.counters.packets for state in inspect(running).ports} == expected
 

@@ -8,11 +8,11 @@ downlink's.
 import socket
 from collections.abc import Iterator, Sequence
 from ipaddress import IPv6Address, IPv6Network
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import NamedTuple
 
 from softmrc.errors import InputError
-from softmrc.fabric.topology import GPU, Element, Link, Topology
+from softmrc.fabric.topology import GPU, Element, Topology
 
 DEFAULT_BLOCK = IPv6Network("fcbb:bb00::/32")
 LINK_NETWORK = IPv6Network("fd00::/32")
@@ -55,12 +55,12 @@ class Addressing:
                 f"a T0 has {topology.rack_gpus:,} NIC ports, and there are uSIDs for "
                 f"{2**USID_BITS - FIRST_DOWNLINK:,}; lower t0_down"
             )
-        counts = [topology.count(tier) for tier in range(3)]
+        counts = [topology.count(tier) for tier in range(max(topology.tiers, 3))]  # two leave room for a third
         aligned = [max(-(-count // _ALIGNMENT), 1) * _ALIGNMENT for count in counts]
         if topology.planes * (_ALIGNMENT + sum(aligned)) <= FIRST_DOWNLINK:
             *self._firsts, self._plane_stride = accumulate(aligned, initial=_ALIGNMENT)
         elif topology.planes * sum(counts) < FIRST_DOWNLINK:
-            self._firsts, self._plane_stride = list(accumulate(counts[:2], initial=1)), sum(counts)
+            self._firsts, self._plane_stride = list(accumulate(counts[:-1], initial=1)), sum(counts)
         else:
             raise InputError(
                 f"the fabric has {topology.planes * sum(counts):,} logical switches, and 16-bit uSIDs can name "
@@ -97,7 +97,7 @@ class Addressing:
         return self.address(plane, Element(0, gpu // self.topology.t0_down), Element(GPU, gpu))
 
     def table(self, plane: int, switch: Element) -> SwitchTable:
-        ports = enumerate(neighbours(self.topology, switch))
+        ports = enumerate(self.topology.neighbours(switch))
         entries = [StaticRoute(self.usid(plane, neighbour), port, neighbour) for port, neighbour in ports]
         return SwitchTable(plane, switch, self.usid(plane, switch), entries)
 
@@ -125,32 +125,3 @@ def parse_block(text: str) -> IPv6Network:
 def address_text(address: int) -> str:
     """Several times quicker than ipaddress, which matters to an export with millions of them."""
     return socket.inet_ntop(socket.AF_INET6, address.to_bytes(16, "big"))
-
-
-def neighbours(topology: Topology, switch: Element) -> list[Element]:
-    """In the order of a switch's ports: its downlinks, and then its uplinks."""
-    below = [Element(switch.tier - 1, number) for number in topology.below(switch)]
-    return below + [Element(switch.tier + 1, number) for number in topology.above(switch)]
-
-
-def uplinks(topology: Topology, source: int, destination: int, route: int) -> tuple[int, ...]:
-    """The uplink that a route takes at each tier that it climbs from, exactly as in sim/mrc/routing.py."""
-    if not 0 <= route < topology.routes(source, destination):
-        raise IndexError(f"gpu{source} has no route {route} to gpu{destination}")
-    top = topology.top_tier(source, destination)
-    share, first = divmod(route, topology.t0_up)
-    return (first, (share + source + destination) % topology.t1_up) if top == 2 else (first,)[:top]
-
-
-def walk(topology: Topology, source: int, destination: int, route: int) -> list[Element]:
-    """The devices on a route between two GPUs, with both NICs. It is the same in every plane."""
-    up, down = [Element(GPU, source)], [Element(GPU, destination)]
-    for uplink in (0, *uplinks(topology, source, destination, route)):
-        for side in (up, down):
-            side.append(Element(side[-1].tier + 1, topology.above(side[-1])[uplink]))
-    return up + down[-2::-1]
-
-
-def links(plane: int, elements: Sequence[Element]) -> list[Link]:
-    """Those that a walk crosses."""
-    return [Link(plane, sender, receiver) for sender, receiver in pairwise(elements)]

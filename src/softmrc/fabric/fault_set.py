@@ -116,11 +116,13 @@ class MatchingLinks:
         for tier, lowers, count in zip(self._tiers, self._lowers, self._counts, strict=True):
             if index < count:
                 lower = Element(tier, lowers[index % len(lowers)])
-                return Link(
-                    self._planes[plane], lower, Element(tier + 1, self._upper_ends(lower)[index // len(lowers)])
-                )
+                upper = Element(tier + 1, self._upper_ends(lower)[index // len(lowers)])
+                return Link(self._planes[plane], lower, upper)
             index -= count
         raise IndexError(index)
+
+    def __iter__(self) -> Iterator[Link]:
+        return map(self.__getitem__, range(len(self)))
 
     def draw(self, random: RandomStream) -> Link:
         return self[random.below(len(self))]

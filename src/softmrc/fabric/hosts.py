@@ -11,10 +11,9 @@ from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, Val
 
 from softmrc.documents import load_json, refuse_newer
 from softmrc.errors import InputError
-from softmrc.fabric import addressing
-from softmrc.fabric.addressing import Addressing, address_text
+from softmrc.fabric.addressing import Addressing, address_text, parse_block
 from softmrc.fabric.table import Fabric
-from softmrc.fabric.topology import GPU, Element, Link, Topology
+from softmrc.fabric.topology import GPU, Element, Link, Topology, links_along
 from softmrc.schema import KeyProblem, Table, Time, explain
 from softmrc.units import SECOND
 
@@ -46,7 +45,7 @@ def check_interface(name: str) -> str:
 Address = Annotated[
     IPv6Address, PlainValidator(_parse_address), PlainSerializer(lambda value: address_text(int(value)))
 ]
-Block = Annotated[IPv6Network, PlainValidator(lambda value: addressing.parse_block(str(value))), PlainSerializer(str)]
+Block = Annotated[IPv6Network, PlainValidator(lambda value: parse_block(str(value))), PlainSerializer(str)]
 Usid = Annotated[int, Field(ge=1, le=_LAST_USID)]
 
 
@@ -98,7 +97,7 @@ class Host(Table):
         return _Routes(topology, self.ports[plane], peer)
 
     def links(self, plane: int, peer: HostPort, route: int) -> list[Link]:
-        return addressing.links(plane, addressing.walk(self.topology, self.gpu, peer.gpu, route))
+        return links_along(plane, self.topology.walk(self.gpu, peer.gpu, route))
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -150,7 +149,7 @@ class _Routes(Sequence[tuple[int, ...]]):
         if isinstance(index, slice):
             return [self[route] for route in range(len(self))[index]]
         near, far = self.own.template, self.peer.template
-        match addressing.uplinks(self.topology, self.own.gpu, self.peer.gpu, range(len(self))[index]):
+        match self.topology.uplinks(self.own.gpu, self.peer.gpu, range(len(self))[index]):
             case (first,):
                 return near.t0, near.first_t1 + first, far.t0, far.downlink
             case (first, second):

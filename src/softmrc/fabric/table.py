@@ -1,7 +1,7 @@
 """A scenario's [fabric] table. docs/scenario.md describes each key."""
 
 from collections.abc import Mapping
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -22,6 +22,7 @@ _THIRD_TIER_KEYS = ("t1_down", "t1_up", "core_rate", "core_latency", "t2_latency
 _LINK_LATENCIES = ("link_latency", "uplink_latency", "core_latency")
 _SWITCH_LATENCIES = ("switch_latency", "t1_latency", "t2_latency")
 _RATES = ("link_rate", "uplink_rate", "core_rate")
+_KEYS_BY_TIER = (_RATES, _LINK_LATENCIES, _SWITCH_LATENCIES)
 
 
 class Fabric(Table):
@@ -82,9 +83,9 @@ class Fabric(Table):
             raise KeyProblem(
                 "t1_up", f"must be at most {min(MAX_ROUTES, _MAX_PATHS // topology.t0_up)} with this t0_up"
             )
-        if topology.switch_ports > _MAX_SWITCH_PORTS:
+        if (switch_ports := 2 * topology.total_links - self.planes * self.gpus) > _MAX_SWITCH_PORTS:
             raise ValueError(
-                f"it would have {topology.switch_ports:,} switch ports, and the most is {_MAX_SWITCH_PORTS:,}; "
+                f"it would have {switch_ports:,} switch ports, and the most is {_MAX_SWITCH_PORTS:,}; "
                 "lower gpus, planes or t0_up"
             )
         return self
@@ -92,30 +93,20 @@ class Fabric(Table):
     def topology(self) -> Topology:
         t0_down = self.t0_down or min(max(SWITCH_CAPACITY // self.link_rate // 2, 1), 256)
         t0_up = self.t0_up or t0_down
-        t1_down = -(-self.gpus // t0_down) if self.tiers == 2 else self.t1_down or (t0_down + t0_up) // 2
-        return Topology(
-            gpus=self.gpus,
-            planes=self.planes,
-            tiers=self.tiers,
-            t0_down=t0_down,
-            t0_up=t0_up,
-            t1_down=t1_down,
-            t1_up=0 if self.tiers == 2 else self.t1_up or t1_down,
-            rates=self._by_tier(_RATES),
-            latencies=self._by_tier(_LINK_LATENCIES),
-            switch_latencies=self._by_tier(_SWITCH_LATENCIES),
-        )
+        t1_down = self.t1_down or (t0_down + t0_up) // 2
+        ports = ((t0_down, t0_up), (t1_down, self.t1_up or t1_down))[: self.tiers - 1]
+        return Topology(self.gpus, self.planes, ports, *map(self._by_tier, _KEYS_BY_TIER))
 
     @classmethod
     def shaped_like(cls, topology: Topology) -> Self:
         """With only its shape and its NICs' rate set."""
         size = {"gpus": topology.gpus, "planes": topology.planes, "link_rate": format_rate(topology.link_rate)}
-        return cls.model_validate({**size, "tiers": topology.tiers, **_shape(topology)})
+        return cls.model_validate({**size, "tiers": max(topology.tiers, 2), **_shape(topology)})
 
     def filled(self) -> Self:
         """With the defaults of its shape filled in."""
         update = _shape(self.topology())
-        for keys in (_RATES, _LINK_LATENCIES, _SWITCH_LATENCIES):
+        for keys in _KEYS_BY_TIER:
             update |= zip(keys, self._by_tier(keys), strict=False)
         return self.model_copy(update=update)
 
@@ -126,5 +117,6 @@ class Fabric(Table):
 
 
 def _shape(topology: Topology) -> dict[str, Any]:
-    keys = ("t0_down", "t0_up", "t1_down", "t1_up")[: 2 * topology.tiers - 2]
-    return {key: getattr(topology, key) for key in keys}
+    # A scenario always has T1s. Above a lone T0 they carry nothing.
+    ports = topology.ports or ((topology.gpus, 1),)
+    return dict(zip(("t0_down", "t0_up", "t1_down", "t1_up"), chain(*ports), strict=False))

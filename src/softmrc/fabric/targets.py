@@ -59,7 +59,8 @@ class Target:
         _check_number(self.plane, topology.planes, "planes (and a NIC's ports)")
         for tier, number in self.ends:
             if tier >= topology.tiers:
-                raise ValueError(f"the fabric has only the tiers t0 {'and t1' if topology.tiers == 2 else 'to t2'}")
+                top = topology.tiers - 1
+                raise ValueError(f"the fabric has only the tiers t0 {'and' if top == 1 else 'to'} t{top}")
             _check_number(number, topology.count(tier), "GPUs" if tier == GPU else f"T{tier}s of a plane")
         if len(self.ends) == 2 and (lower := self.ends[0]).number is not None:
             above = topology.above(Element(lower.tier, lower.number))

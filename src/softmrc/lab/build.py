@@ -61,15 +61,12 @@ def _build(handle: LabHandle, network: LabNetwork, compiled: Path) -> None:
     for node in network.nodes:
         system.batch("ip", handle.namespace(node), [f'link set lo up alias "{handle.mark}"'])
         namespaces.silence_ipv6(handle.namespace(node))
-    lower_ends = (network.ports[up] for up in network.links)
-    pairs = (
-        f"link add {_veth(handle, port)} type veth peer {_veth(handle, network.peer(port))}" for port in lower_ends
-    )
+    ends = ((network.ports[up], network.ports[up.opposite()]) for up in network.links)
+    pairs = (f"link add {_veth(handle, lower)} type veth peer {_veth(handle, upper)}" for lower, upper in ends)
     system.batch("ip", handle.namespace(MANAGEMENT), pairs)
     for node, ports in network.ports_of.items():
-        system.batch(
-            "tc", handle.namespace(node), (line for port in ports for line in _tc_commands(handle, network, port))
-        )
+        commands = (line for port in ports for line in _tc_commands(handle, network, port))
+        system.batch("tc", handle.namespace(node), commands)
         for port in ports:
             namespaces.set_link(handle.namespace(node), port.interface, up=True)
     _connect_hosts(handle, network)

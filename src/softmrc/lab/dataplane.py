@@ -95,9 +95,7 @@ def table_path(handle: LabHandle, switch: str) -> Path:
 def planned_table(network: LabNetwork, switch: str) -> dict[bytes, int]:
     """A port's ifindex, or OWN_SID, by the leading bytes of a destination."""
     plane, element, sid, entries = network.switches[switch]
-    ports = {sid: OWN_SID} | {
-        entry.usid: network.ports[Link(plane, element, entry.neighbour)].index for entry in entries
-    }
+    ports = {sid: OWN_SID} | {usid: network.ports[Link(plane, element, far)].index for usid, _, far in entries}
     return {network.addressing.sid(usid).packed[: _PREFIX.size]: port for usid, port in ports.items()}
 
 

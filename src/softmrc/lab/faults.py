@@ -110,9 +110,7 @@ def _checked(lab: Lab, name: str) -> Target:
 
 def _recorded(lab: Lab) -> list[ScheduledFault]:
     entries = lab.handle.running()["faults"]
-    return [
-        ScheduledFault(FaultTable.model_validate(entry["table"]), entry["since"], entry["seed"]) for entry in entries
-    ]
+    return [ScheduledFault(FaultTable.model_validate(each["table"]), each["since"], each["seed"]) for each in entries]
 
 
 def _record(lab: Lab, faults: list[ScheduledFault]) -> None:

@@ -14,7 +14,6 @@ from softmrc.fabric.topology import GPU, Element, Link
 MANAGEMENT = "mgmt"  # the bridge's namespace, and each host's interface to it
 MANAGEMENT_NETWORK = IPv4Network("10.47.0.0/16")
 MTU = 4300
-_EVERYTHING = Target(None, ())
 _MOST_NODES = 1024
 _MOST_LINKS = 4096
 _FIRST_INDEX = 100  # above those of the interfaces that a new namespace comes with
@@ -22,10 +21,6 @@ _FIRST_INDEX = 100  # above those of the interfaces that a new namespace comes w
 
 def node_name(plane: int, element: Element) -> str:
     return str(element) if element.tier == GPU else f"plane{plane}-{element}"
-
-
-def opposite(link: Link) -> Link:
-    return Link(link.plane, link.receiver, link.sender)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,19 +49,18 @@ class LabNetwork:
     def __init__(self, fabric: Fabric) -> None:
         self.fabric = fabric
         self.topology = topology = fabric.topology()
-        links = len(MatchingLinks(_EVERYTHING, topology))
-        nodes = topology.gpus + topology.planes * sum(map(topology.count, range(topology.tiers)))
+        links, nodes = topology.total_links, topology.gpus + topology.total_switches
         if nodes > _MOST_NODES or links > _MOST_LINKS:
             raise InputError(
                 f"this fabric has {nodes:,} hosts and switches and {links:,} links, and a lab holds "
                 f"{_MOST_NODES:,} and {_MOST_LINKS:,}; lower gpus, planes or t0_up, as in `mrc example lab`"
             )
         self.addressing = Addressing(topology)
-        self.links = self.links_of(_EVERYTHING)
+        self.links = self.links_of(Target(None, ()))
         self.ports: dict[Link, VethPort] = {}
         self.ports_of: dict[str, list[VethPort]] = defaultdict(list)
         for up in self.links:
-            for link in (up, opposite(up)):
+            for link in (up, up.opposite()):
                 port = self.ports[link] = VethPort(link, _FIRST_INDEX + len(self.ports))
                 self.ports_of[port.node].append(port)
         self.index_limit = _FIRST_INDEX + len(self.ports)
@@ -80,11 +74,10 @@ class LabNetwork:
         return [MANAGEMENT, *self.hosts, *self.switches]
 
     def links_of(self, target: Target) -> list[Link]:
-        links = MatchingLinks(target, self.topology)
-        return sorted(links[index] for index in range(len(links)))
+        return sorted(MatchingLinks(target, self.topology))
 
     def peer(self, port: VethPort) -> VethPort:
-        return self.ports[opposite(port.link)]
+        return self.ports[port.link.opposite()]
 
     def nic_port(self, gpu: int, plane: int) -> VethPort:
         return self.ports[Link(plane, Element(GPU, gpu), Element(0, gpu // self.topology.t0_down))]

@@ -12,7 +12,6 @@ from softmrc.fabric.targets import Target
 from softmrc.fabric.topology import Link
 from softmrc.lab import dataplane, namespaces, queues, system
 from softmrc.lab.dataplane import Impairment
-from softmrc.lab.network import opposite
 from softmrc.lab.running import Lab
 from softmrc.protocol.codes import NEVER
 from softmrc.units import SECOND
@@ -52,7 +51,7 @@ class FaultScheduler:
         for given in (*faults, *ended):
             placed = FaultSet([given.table] if given in faults else [], lab.network.topology, given.seed)
             for up in lab.network.links_of(given.target):
-                for link in (up, opposite(up)):
+                for link in (up, up.opposite()):
                     self._on[link] += ((given, fault) for fault in placed.on(link))
                     if given.table.kind == "slow":
                         self._slowable.add(link)

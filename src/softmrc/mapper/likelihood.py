@@ -73,6 +73,4 @@ class Candidate:
 
     def neighbours(self) -> list["Candidate"]:
         """The other candidates on its lossy paths."""
-        return list(
-            dict.fromkeys(candidate for path, _ in self.paths for candidate in path.candidates if candidate is not self)
-        )
+        return list(dict.fromkeys(other for path, _ in self.paths for other in path.candidates if other is not self))

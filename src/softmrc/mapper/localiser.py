@@ -11,13 +11,13 @@ from softmrc.mapper.likelihood import DEAD, Candidate, LossyPath
 from softmrc.mapper.probes import ProbeCounts, ProbePath
 from softmrc.mapper.search import explain
 
-# By a candidate's number of ends: a plane, a switch, a link. Chance alone overcomes such a penalty about once in a
+# By a candidate's number of ends: a plane, a switch, a link. Chance alone overcomes such a penalty for about one in a
 # million. Where two explain the losses equally well, the smaller is cheaper, and so is named.
 _PENALTIES = (16.0, 14.0, 12.0)
 _OUTAGE_PENALTY = 0.5
 
 # The (tier, number) of each end, and whether it is an outage. A lossy switch has a chance at a probe each time that
-# the probe passes. One that is out for candidate of the time takes that share of the probes, however often they pass.
+# the probe passes. One that is out for part of the time takes that share of the probes, however often they pass.
 _Name = tuple[tuple[tuple[int, int], ...], bool]
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from softmrc.errors import InputError
-from softmrc.fabric.topology import GPU, Element, Topology
+from softmrc.fabric.topology import Element, Topology
 from softmrc.mapper.localiser import Suspect, localise
 from softmrc.mapper.probes import FabricProber, ProbeCounts, ProbePath
 
@@ -36,8 +36,7 @@ def scan(
     Only that second round is evidence. Its paths share one window of time, so a fault that comes or goes looks
     the same to all that cross it.
     """
-    tiers = range(GPU, topology.tiers - 1)
-    links = sum(topology.count(tier) * len(topology.above(Element(tier, 0))) for tier in tiers)
+    links = topology.total_links // topology.planes
     if links > _MOST_LINKS:
         raise InputError(f"fabric: a plane has {links:,} links, and at most {_MOST_LINKS:,} can be mapped; lower gpus")
     at_once = max(_PATHS_AT_ONCE // links, 1)
@@ -56,7 +55,7 @@ def scan(
         sent += sum(count.sent for counts in (screened, measured) for count in counts.values())
         returned += sum(count.returned for counts in (screened, measured) for count in counts.values())
     suspects.sort(key=lambda suspect: (-suspect.loss, suspect.target.plane, suspect.target.ends))
-    return ScanResult(suspects, links * topology.planes, sent, returned)
+    return ScanResult(suspects, topology.total_links, sent, returned)
 
 
 def _screen(

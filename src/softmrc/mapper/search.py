@@ -19,9 +19,7 @@ def explain(candidates: list[Candidate]) -> None:
     """
     for _ in range(_MOST_ROUNDS):
         changed = _add_greedily(candidates, len(candidates)) > 0
-        chosen = sorted(
-            (candidate for candidate in candidates if candidate.weight > 0), key=lambda candidate: -candidate.penalty
-        )
+        chosen = sorted((each for each in candidates if each.weight > 0), key=lambda each: -each.penalty)
         _refit(chosen)
         for candidate in chosen:
             changed |= candidate.weight == 0 or _do_without(candidate)
@@ -67,10 +65,8 @@ def _do_without(candidate: Candidate) -> bool:
     """Drop it if others do better: the remaining suspects, one new one, or any number of smaller ones."""
     near = _near(candidate)
     smaller = [other for other in near if other.ends > candidate.ends]
-    return any(
-        _try_trade([candidate], newcomers, most, near)
-        for newcomers, most in (((), 0), (near, 1), (smaller, len(smaller)))
-    )
+    trades = (((), 0), (near, 1), (smaller, len(smaller)))
+    return any(_try_trade([candidate], newcomers, most, near) for newcomers, most in trades)
 
 
 def _merge(chosen: Sequence[Candidate]) -> bool:

@@ -9,7 +9,7 @@ from itertools import pairwise
 from softmrc.fabric.fault_set import FaultSet, MatchingLinks
 from softmrc.fabric.fault_table import FaultTable
 from softmrc.fabric.faults import LinkFaults
-from softmrc.fabric.topology import GPU, Element, Link
+from softmrc.fabric.topology import GPU, Link, links_along
 from softmrc.mapper.crossing import survivors
 from softmrc.mapper.probes import ProbeCounts, ProbePath
 from softmrc.protocol.randomness import RandomStream, derive_key
@@ -64,10 +64,10 @@ class SimulatedProber:
     def _send(self, path: ProbePath, count: int) -> int:
         """Returns how many came back."""
         hops, elapsed = [], 0
-        for sender, receiver in pairwise(path.walk()):
-            if (faults := self._on(Link(path.plane, sender, receiver))) is not None:
+        for link in links_along(path.plane, path.walk()):
+            if (faults := self._on(link)) is not None:
                 hops.append((faults, elapsed))
-            elapsed += self._topology.delay(sender.tier, receiver.tier)
+            elapsed += self._topology.delay(link.sender.tier, link.receiver.tier)
         return survivors(hops, self._moments, self._random.below(_MOMENTS), count)
 
     def _faults_on(self, link: Link) -> LinkFaults | None:
@@ -77,11 +77,8 @@ class SimulatedProber:
 
     def _links_named(self, plane: int) -> set[tuple[int, int, int]]:
         """The tier and number of the lower end, and the number of the upper, of each link that a fault names."""
-        links: list[tuple[int, Element, Element]] = [
-            link for link in self._faults.flapping_links if link.plane == plane
-        ]
+        links = [link for link in self._faults.flapping_links if link.plane == plane]
         for target, _ in self._faults.placed:
             if target.plane in (None, plane):
-                matching = MatchingLinks(replace(target, plane=plane), self._topology)
-                links += (matching[index] for index in range(len(matching)))
+                links += MatchingLinks(replace(target, plane=plane), self._topology)
         return {(lower.tier, lower.number, upper.number) for _, lower, upper in links}

@@ -24,9 +24,9 @@ def _cost(usd: float) -> str:
 
 _ROWS: dict[str, Callable[[FabricPlan], str]] = {
     "Switch": lambda plan: plan.switch.name,
-    "Planes": lambda plan: f"{plan.clos.planes} x {format_rate(plan.clos.rates[0])}",
-    "Tiers": lambda plan: str(plan.clos.tiers),
-    "Oversubscription at a T0": lambda plan: f"{float(plan.clos.oversubscription):.3g}:1",
+    "Planes": lambda plan: f"{plan.topology.planes} x {format_rate(plan.topology.link_rate)}",
+    "Tiers": lambda plan: str(plan.topology.tiers),
+    "Oversubscription at a T0": lambda plan: f"{float(plan.topology.oversubscription):.3g}:1",
     "Switches": lambda plan: f"{plan.switches:,}",
     "Links, at the NIC's rate": lambda plan: f"{plan.links:,}",
     "Optics": lambda plan: f"{plan.optics:,}",
@@ -45,11 +45,11 @@ def print_plans(
     console: Console, plans: Sequence[FabricPlan], figures: dict[str, Figure], notes: Sequence[str]
 ) -> None:
     """The first is the one that was asked for."""
-    clos, nic = plans[0].clos, plans[0].hardware.nic
-    heading = f"{clos.gpus:,} GPU{'s' * (clos.gpus > 1)} with {format_rate(clos.nic_rate)} NICs"
-    is_that_nic = clos.nic_rate <= nic.rate and clos.planes <= nic.planes
+    topology, nic = plans[0].topology, plans[0].hardware.nic
+    heading = f"{topology.gpus:,} GPU{'s' * (topology.gpus > 1)} with {format_rate(topology.nic_rate)} NICs"
+    is_that_nic = topology.nic_rate <= nic.rate and topology.planes <= nic.planes
     console.print(plain(f"{heading} ({'' if is_that_nic else 'costed as '}{nic.name})", "bold"))
-    for number in range(clos.tiers):
+    for number in range(topology.tiers):
         console.print(plain(f"  {_describe_tier(plans[0], number)}"), soft_wrap=True)
     rows = [[label, *map(cell, plans)] for label, cell in _ROWS.items()]
     for label, figure, shown in (("Power", "watts", _power), ("Cost", "usd", _cost)):
@@ -75,9 +75,9 @@ def print_figures(console: Console, figures: dict[str, Figure]) -> None:
 
 
 def _describe_tier(plan: FabricPlan, number: int) -> str:
-    clos, tier = plan.clos, plan.tiers[number]
-    ports = f"{clos.downs[number]:,} down" + (f" and {clos.ups[number]:,} up" if clos.ups[number] else "")
+    topology, tier = plan.topology, plan.tiers[number]
+    ports = f"{topology.downs[number]:,} down" + (f" and {topology.ups[number]:,} up" if topology.ups[number] else "")
     switches = f"T{number}: {tier.count:,} switch{'es' * (tier.count > 1)}"
     if tier.is_shared:
-        return f"{switches}, divided into {clos.planes * clos.count(number):,} logical ones with {ports}"
+        return f"{switches}, divided into {topology.planes * topology.count(number):,} logical ones with {ports}"
     return f"{switches} with {ports}"

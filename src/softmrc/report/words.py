@@ -24,7 +24,7 @@ def counted(count: int, noun: str) -> str:
 
 def describe_fabric(topology: Topology) -> str:
     *lower, top = (counted(topology.count(tier), f"T{tier}") for tier in range(topology.tiers))
-    ratio = topology.t0_down * topology.link_rate / (topology.t0_up * topology.rates[1])
+    ratio = float(topology.oversubscription)
     return (
         f"{counted(topology.gpus, 'GPU')} on {topology.planes} x {format_rate(topology.link_rate)}, "
         f"with {', '.join(lower)} and {top} per plane"

@@ -42,7 +42,7 @@ def exported(directory, fabric, *kinds, sharing="none", block=None, ports=None):
 def test_every_ev_of_every_pair_arrives_by_its_path(tmp_path, kind, shape, sharing):
     plan = exported(tmp_path, SHAPES[shape], kind, "hosts", "cabling", sharing=sharing, block="fc00:1::/32")
     network = Network.load(kind, tmp_path)
-    hosts = [load_host(tmp_path / f"hosts/gpu{gpu}.json") for gpu in range(plan.clos.gpus)]
+    hosts = [load_host(tmp_path / f"hosts/gpu{gpu}.json") for gpu in range(plan.topology.gpus)]
     for source, destination, plane in product(hosts, hosts, range(2)):
         routes = source.routes(plane, destination.ports[plane])
         assert network.check_pair(source.gpu, destination.gpu, plane) == len(routes)
@@ -52,24 +52,24 @@ def test_every_ev_of_every_pair_arrives_by_its_path(tmp_path, kind, shape, shari
     configs = [network.config(path.stem) for path in (tmp_path / kind).iterdir()]
     assert len(configs) == plan.switches
     sids = [sid for config in configs for sid in set().union(*config.sids.values())]
-    assert len(sids) == len(set(sids)) == 2 * sum(map(plan.clos.count, range(plan.clos.tiers)))
+    assert len(sids) == len(set(sids)) == 2 * sum(map(plan.topology.count, range(plan.topology.tiers)))
     addresses = [address for config in configs for address in config.addresses.values()]
     assert len(addresses) == len(set(addresses))
 
 
 def test_every_ev_arrives_in_the_last_plane_of_131072_gpus():
     plan = make(None, SizeFlags(131_072, 8, None, None, None), "tomahawk5", None, "any", []).plan
-    fabric, names = fabric_of(plan.clos), PortNames("eth{port}", "--ports")
+    fabric, names = fabric_of(plan.topology), PortNames("eth{port}", "--ports")
     cabling, scheme = Cabling(plan, names, names), Addressing(fabric.topology())
-    builder, physicals = (
+    builder, switches = (
         ConfigBuilder(cabling, scheme, qos_of(fabric, None)),
-        {physical.name: physical for physical in cabling.physicals},
+        {chassis.name: chassis for chassis in cabling.switches},
     )
 
     def read(path):
         name = path.split("/")[1].split(".")[0]
-        if name in physicals:
-            return "\n".join(frr.lines(builder.config(physicals[name])))
+        if name in switches:
+            return "\n".join(frr.lines(builder.config(switches[name])))
         return host_text(build_host(scheme, int(name[3:]), cabling.nic_ports.__getitem__))
 
     network = Network("frr", read, cabling.cables(7))

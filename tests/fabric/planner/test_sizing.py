@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from softmrc.cli.commands.plan_request import SizeFlags, make
 from softmrc.errors import InputError
-from softmrc.fabric.clos import Clos
 from softmrc.fabric.export.cabling import Cabling
 from softmrc.fabric.export.port_names import PortNames
 from softmrc.fabric.export.scenario import fabric_of
@@ -75,10 +74,10 @@ def test_oversubscription_reaches_further_in_two_tiers():
 def test_every_preset_plans_within_its_limits(switch, nic):
     for gpus in (1, 1000, 100_000):
         plan = outcome(gpus, None, switch, nic).plan
-        assert plan.clos.planes <= plan.hardware.nic.planes
-        for down, up in zip(plan.clos.downs, plan.clos.ups, strict=True):
+        assert plan.topology.planes <= plan.hardware.nic.planes
+        for down, up in zip(plan.topology.downs, plan.topology.ups, strict=True):
             assert down + up <= plan.switch.ports
-            assert (down + up) * plan.clos.rates[0] <= plan.switch.tbps * 1e12
+            assert (down + up) * plan.topology.rates[0] <= plan.switch.tbps * 1e12
     assert plan.paths_per_connection == (None if switch not in ETHERNET else 128 if nic == "thor-ultra" else 256)
 
 
@@ -102,25 +101,27 @@ def test_any_design_can_be_wired_and_has_no_needless_switch(gpus, planes, radix,
     assert [used.pop(f"gpu{gpu}") for gpu in range(gpus)] == [planes] * gpus
     assert len(used) == plan.switches
     assert max(int(port[1:]) for _, port in ends) < radix
-    assert plan.clos.oversubscription <= Fraction(ratio.partition(":")[0])
+    assert plan.topology.oversubscription <= Fraction(ratio.partition(":")[0])
 
     for tier in plan.tiers if sharing != "none" else ():
-        physicals = list(tier.physicals())
-        for physical, following in pairwise(physicals):
-            first = following.logicals[0]
-            if first.plane == physical.logicals[-1].plane:
-                assert used[physical.name] + len(tier.ports(first)) > radix
+        switches = list(tier.chassis())
+        for chassis, following in pairwise(switches):
+            first = following.logical_switches[0]
+            if first.plane == chassis.logical_switches[-1].plane:
+                assert used[chassis.name] + len(tier.ports(first)) > radix
 
     # Every NIC can climb to the same top switches, so every pair has that many paths.
     tops = set()
     for gpu in range(gpus):
         level = [Element(-1, gpu)]
-        for tier in range(plan.clos.tiers):
-            level = [Element(tier, number) for device in level for number in plan.clos.above(device)[0]]
+        for tier in range(plan.topology.tiers):
+            level = [Element(tier, number) for device in level for number in plan.topology.above(device)]
         tops.add(frozenset(level))
     assert [planes * len(level) for level in tops] == [plan.paths_per_pair]
-    if plan.clos.tiers < 4:
-        assert Clos.of(fabric_of(plan.clos).topology()) == plan.clos
+    if plan.topology.tiers < 4:
+        again = fabric_of(plan.topology).topology().without_idle_tiers()
+        for key in ("gpus", "planes", "downs", "ups", "rates"):
+            assert getattr(again, key) == getattr(plan.topology, key)
 
 
 @pytest.mark.parametrize("gpus", range(17, 129, 7))
@@ -136,7 +137,7 @@ def test_an_impossible_request_says_what_would_fit_and_that_does():
     with pytest.raises(InputError, match=r"reaches 2,097,152 in 4 tiers.*--planes 2, .*tomahawk6, .*scription 3$"):
         outcome(3_000_000, 1)
     for fitting in (outcome(2_097_152, 1), outcome(3_000_000, 2), outcome(3_000_000, 1, ratio="3")):
-        assert fitting.plan.clos.tiers == 4
+        assert fitting.plan.topology.tiers == 4
 
 
 def test_the_alternatives_fit_the_nics_rate():

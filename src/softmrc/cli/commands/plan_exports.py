@@ -111,7 +111,7 @@ def qos_of(fabric: Fabric, scenario: Scenario | None, trim: Trimming | None = No
 
 
 def _fabric(result: PlanResult) -> Fabric:
-    return fabric_of(result.plan.clos) if result.scenario is None else result.scenario.fabric
+    return fabric_of(result.plan.topology) if result.scenario is None else result.scenario.fabric
 
 
 def _scenario_text(result: PlanResult) -> str:

@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from softmrc.errors import InputError
-from softmrc.fabric.clos import Clos
 from softmrc.fabric.planner import hardware as parts
 from softmrc.fabric.planner.hardware import Figure, Hardware, SwitchModel
 from softmrc.fabric.planner.placement import Sharing, place
 from softmrc.fabric.planner.plan import FabricPlan, alternatives
 from softmrc.fabric.planner.sizing import MAX_TIERS, PLANE_COUNTS, SizingRequest, limit, remedies, size
 from softmrc.fabric.table import Fabric
+from softmrc.fabric.topology import Topology
 from softmrc.scenario.overrides import parse_assignments
 from softmrc.scenario.scenario import Scenario
 from softmrc.units import format_rate, parse_rate
@@ -60,7 +60,7 @@ def make(
         key: overrides.pop(key) for key in list(overrides) if not path or key.split(".")[0] in Hardware.model_fields
     }
     scenario = None if path is None else _load(path, flags, overrides)
-    given = None if scenario is None else Clos.of(scenario.fabric.topology())
+    given = None if scenario is None else scenario.fabric.topology().without_idle_tiers()
     rate = _parse_nic_rate(flags.nic_rate) if given is None else given.nic_rate
     hardware, figures = _choose_hardware(switch, nic, rate, changes)
     request = (
@@ -77,7 +77,7 @@ def make(
     design = "InfiniBand" if is_infiniband else "MRC"
     if scenario is not None and (problem := _misfit(scenario.fabric, hardware.switch)):
         raise InputError(f"{problem}. {_how_to_fit(scenario.fabric, hardware.switch, changes)}")
-    plan = FabricPlan.of(design, given or size(request), hardware.switch, hardware, sharing)
+    plan = FabricPlan(design, given or size(request), hardware.switch, hardware, sharing)
     others, notes = ([], []) if is_infiniband else alternatives(request, hardware)
     return PlanResult(plan, scenario, others, figures, [*_notes(plan, scenario), *notes])
 
@@ -126,9 +126,8 @@ def _request(flags: SizeFlags, hardware: Hardware, nic_rate: int, sharing: Shari
     tiers = MAX_TIERS if flags.tiers is None else flags.tiers
     if not 1 <= tiers <= MAX_TIERS:
         raise InputError(f"--tiers must be from 1 to {MAX_TIERS}, not {tiers}")
-    return SizingRequest(
-        flags.gpus, planes, nic_rate, hardware.switch, _parse_ratio(flags.oversubscription), tiers, sharing
-    )
+    ratio = _parse_ratio(flags.oversubscription)
+    return SizingRequest(flags.gpus, planes, nic_rate, hardware.switch, ratio, tiers, sharing)
 
 
 def _parse_ratio(text: str | None) -> Fraction:
@@ -138,11 +137,10 @@ def _parse_ratio(text: str | None) -> Fraction:
     return ratio
 
 
-def _like(clos: Clos, hardware: Hardware, sharing: Sharing) -> SizingRequest:
+def _like(topology: Topology, hardware: Hardware, sharing: Sharing) -> SizingRequest:
     """What the alternatives to a scenario's fabric have to offer."""
-    return SizingRequest(
-        clos.gpus, clos.planes, clos.nic_rate, hardware.switch, max(clos.oversubscription, Fraction(1)), sharing=sharing
-    )
+    ratio = max(topology.oversubscription, Fraction(1))
+    return SizingRequest(topology.gpus, topology.planes, topology.nic_rate, hardware.switch, ratio, sharing=sharing)
 
 
 def _check_nic(request: SizingRequest, hardware: Hardware) -> None:
@@ -169,7 +167,7 @@ def _impossible(request: SizingRequest, hardware: Hardware, changes: dict[str, A
 def _misfit(fabric: Fabric, switch: SwitchModel, **changes: int) -> str | None:
     """Why a scenario's fabric, with these changes, cannot be built of this switch."""
     try:
-        place(Clos.of(fabric.model_copy(update=changes).topology()), switch, "none")
+        place(fabric.model_copy(update=changes).topology().without_idle_tiers(), switch, "none")
     except InputError as error:
         return str(error)
     return None
@@ -188,8 +186,8 @@ def _how_to_fit(fabric: Fabric, switch: SwitchModel, changes: dict[str, Any]) ->
 
 def _notes(plan: FabricPlan, scenario: Scenario | None) -> list[str]:
     notes = []
-    if scenario is not None and scenario.fabric.tiers > plan.clos.tiers:
-        notes.append(f"No packet would reach the scenario's T{plan.clos.tiers}s, so they are left out")
+    if scenario is not None and scenario.fabric.tiers > plan.topology.tiers:
+        notes.append(f"No packet would reach the scenario's T{plan.topology.tiers}s, so they are left out")
     if (planes := plan.tiers[0].most_planes()) > 1:
         notes.append(f"One T0 carries {planes} of a NIC's planes; --sharing plane keeps them apart")
     nic = plan.hardware.nic

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from softmrc.errors import InputError
 from softmrc.fabric.export.port_names import PortNames
 from softmrc.fabric.planner.hardware import lanes_for
-from softmrc.fabric.planner.placement import PhysicalPort, PhysicalSwitch
+from softmrc.fabric.planner.placement import Chassis, PhysicalPort
 from softmrc.fabric.planner.plan import FabricPlan
 from softmrc.fabric.topology import GPU, Element, Link
 from softmrc.units import format_rate
@@ -28,7 +28,7 @@ class Cable(NamedTuple):
 class SwitchPorts(NamedTuple):
     """Where a logical switch is: its chassis, and the names of its downlinks and then its uplinks."""
 
-    physical: str
+    chassis: str
     ports: list[str]
 
 
@@ -37,45 +37,34 @@ class Cabling:
 
     def __init__(self, plan: FabricPlan, switch_ports: PortNames, nic_ports: PortNames) -> None:
         self.plan = plan
-        clos = plan.clos
-        if (cables := sum(map(clos.links, range(clos.tiers)))) > _MOST_CABLES:
+        topology = plan.topology
+        if (cables := topology.total_links) > _MOST_CABLES:
             raise InputError(f"this design has {cables:,} cables, and an export has at most {_MOST_CABLES:,}")
-        lanes = lanes_for(clos.rates[0])
-        self.nic_ports = nic_ports.of(tuple(PhysicalPort(plane, plane * lanes) for plane in range(clos.planes)))
-        self.physicals: list[PhysicalSwitch] = []
+        lanes = lanes_for(topology.link_rate)
+        self.nic_ports = nic_ports.of(tuple(PhysicalPort(plane, plane * lanes) for plane in range(topology.planes)))
+        self.switches: list[Chassis] = []
         self.ports_of: dict[tuple[int, Element], SwitchPorts] = {}
         for tier in plan.tiers:
-            for physical in tier.physicals():
-                self.physicals.append(physical)
-                ports = [tier.ports(logical) for logical in physical.logicals]
+            for chassis in tier.chassis():
+                self.switches.append(chassis)
+                ports = [tier.ports(logical) for logical in chassis.logical_switches]
                 names = switch_ports.of(tuple(port for own in ports for port in own))
-                for (plane, switch, first), own in zip(physical.logicals, ports, strict=True):
-                    self.ports_of[plane, switch] = SwitchPorts(
-                        physical.name, names[first.number : first.number + len(own)]
-                    )
+                for (plane, switch, (first, _)), own in zip(chassis.logical_switches, ports, strict=True):
+                    self.ports_of[plane, switch] = SwitchPorts(chassis.name, names[first : first + len(own)])
 
     def cables(self, plane: int) -> Iterator[Cable]:
-        clos = self.plan.clos
-        for tier in range(GPU, clos.tiers - 1):
-            rate = format_rate(clos.rates[tier + 1])
-            for number in range(clos.count(tier)):
+        topology = self.plan.topology
+        for tier in range(GPU, topology.tiers - 1):
+            rate = format_rate(topology.rate(tier, tier + 1))
+            for number in range(topology.count(tier)):
                 lower = Element(tier, number)
-                physical, ports = (
-                    SwitchPorts(str(lower), [self.nic_ports[plane]]) if tier == GPU else self.ports_of[plane, lower]
-                )
-                above, downlink = clos.above(lower)
+                name, ports = (str(lower), [self.nic_ports[plane]]) if tier == GPU else self.ports_of[plane, lower]
+                above, downlink = topology.above(lower), topology.downlink_to(lower)
                 for port, upper_number in zip(ports[-len(above) :], above, strict=True):
                     upper = Element(tier + 1, upper_number)
-                    upper_ports = self.ports_of[plane, upper]
-                    yield Cable(
-                        physical,
-                        port,
-                        upper_ports.physical,
-                        upper_ports.ports[downlink],
-                        rate,
-                        str(Link(plane, lower, upper)),
-                    )
+                    far = self.ports_of[plane, upper]
+                    yield Cable(name, port, far.chassis, far.ports[downlink], rate, str(Link(plane, lower, upper)))
 
     def all_cables(self) -> Iterator[Cable]:
-        for plane in range(self.plan.clos.planes):
+        for plane in range(self.plan.topology.planes):
             yield from self.cables(plane)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from softmrc.fabric.addressing import SID_PREFIX, Addressing, address_text
 from softmrc.fabric.export.cabling import Cabling
 from softmrc.fabric.planner.hardware import Trimming
-from softmrc.fabric.planner.placement import LogicalSwitch, PhysicalSwitch
+from softmrc.fabric.planner.placement import Chassis, LogicalSwitch
 from softmrc.fabric.topology import GPU
 
 MTU = 9100
@@ -44,10 +44,7 @@ class Interface(NamedTuple):
 
 
 class LogicalSwitchConfig(NamedTuple):
-    """A logical switch.
-
-    Those that share a chassis have links to the same neighbours, and so routes for the same uSIDs. Each then has a VRF.
-    """
+    """Those that share a chassis have the same neighbours, and so routes for the same uSIDs. Each then has a VRF."""
 
     name: str
     locator: str
@@ -60,7 +57,7 @@ class SwitchConfig(NamedTuple):
     name: str
     block: IPv6Network
     qos: QosConfig
-    logicals: list[LogicalSwitchConfig]
+    logical_switches: list[LogicalSwitchConfig]
 
 
 class ConfigBuilder:
@@ -68,27 +65,24 @@ class ConfigBuilder:
         self.cabling, self.scheme, self._qos = cabling, scheme, qos
         self._prefixes: dict[int, str] = {}
 
-    def config(self, physical: PhysicalSwitch) -> SwitchConfig:
-        logicals = [
-            self._logical_switch(logical, is_alone=len(physical.logicals) == 1) for logical in physical.logicals
-        ]
-        return SwitchConfig(physical.name, self.scheme.block, self._qos, logicals)
+    def config(self, chassis: Chassis) -> SwitchConfig:
+        held = chassis.logical_switches
+        configs = [self._logical_switch(logical, is_alone=len(held) == 1) for logical in held]
+        return SwitchConfig(chassis.name, self.scheme.block, self._qos, configs)
 
     def _logical_switch(self, logical: LogicalSwitch, is_alone: bool) -> LogicalSwitchConfig:
         plane, switch, _ = logical
-        table, rates = self.scheme.table(plane, switch), self.cabling.plan.clos.rates
+        table, topology = self.scheme.table(plane, switch), self.scheme.topology
         interfaces = []
         # The table also lists the uplinks to a tier that the plan does without.
         for name, (usid, _, neighbour) in zip(self.cabling.ports_of[plane, switch].ports, table.entries, strict=False):
             own = int(self.scheme.address(plane, switch, neighbour))
-            rate, is_last_hop = rates[max(switch.tier, neighbour.tier)], neighbour.tier == GPU
+            rate, is_last_hop = topology.rate(switch.tier, neighbour.tier), neighbour.tier == GPU
             interfaces.append(
                 Interface(name, address_text(own), rate, is_last_hop, self._prefix(usid), address_text(own ^ 1))
             )
-        vrf = None if is_alone else f"Vrf{table.sid:04x}"
-        return LogicalSwitchConfig(
-            f"plane{plane}/{switch}", f"usid{table.sid:04x}", self.scheme.sid(table.sid), vrf, interfaces
-        )
+        sid, vrf = self.scheme.sid(table.sid), None if is_alone else f"Vrf{table.sid:04x}"
+        return LogicalSwitchConfig(f"plane{plane}/{switch}", f"usid{table.sid:04x}", sid, vrf, interfaces)
 
     def _prefix(self, usid: int) -> str:
         if usid not in self._prefixes:

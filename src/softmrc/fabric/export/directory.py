@@ -32,7 +32,7 @@ class FileSet(NamedTuple):
 def file_set(kind: str, builder: ConfigBuilder) -> FileSet:
     """Raises InputError for all that can be known before a file is written."""
     cabling = builder.cabling
-    gpus = [f"gpu{gpu}" for gpu in range(cabling.plan.clos.gpus)]
+    gpus = [f"gpu{gpu}" for gpu in range(cabling.plan.topology.gpus)]
     if kind in _SWITCH_FORMATS:
         return FileSet(kind, *_switch_files(builder, *_SWITCH_FORMATS[kind]))
     host_names = [f"{gpu}.json" for gpu in gpus]
@@ -55,12 +55,10 @@ def write_cabling(path: Path, cabling: Cabling) -> None:
 def _switch_files(
     builder: ConfigBuilder, suffix: str, lines: Callable[[SwitchConfig], Iterable[str]]
 ) -> tuple[list[str], Iterator[Iterable[str]]]:
-    physicals = builder.cabling.physicals
-    return [f"{physical.name}.{suffix}" for physical in physicals], (
-        lines(builder.config(physical)) for physical in physicals
-    )
+    switches = builder.cabling.switches
+    return [f"{chassis.name}.{suffix}" for chassis in switches], map(lines, map(builder.config, switches))
 
 
 def _hosts(builder: ConfigBuilder) -> Iterator[Host]:
-    for gpu in range(builder.cabling.plan.clos.gpus):
+    for gpu in range(builder.cabling.plan.topology.gpus):
         yield build_host(builder.scheme, gpu, builder.cabling.nic_ports.__getitem__)

@@ -10,16 +10,16 @@ def lines(config: SwitchConfig) -> Iterator[str]:
     yield from (f"hostname {config.name}", "ipv6 forwarding")
     yield "! A path that this switch does not know must not follow a default route."
     yield f"ipv6 route {config.block} blackhole"
-    for logical in config.logicals:
+    for logical in config.logical_switches:
         yield f"! {logical.name}"
         yield from _logical_switch(logical)
     yield from ("segment-routing", " srv6", "  locators")
-    for logical in config.logicals:
+    for logical in config.logical_switches:
         yield f"   locator {logical.locator}"
         yield f"    prefix {logical.sid}/{SID_PREFIX} block-len {BLOCK_BITS} node-len {USID_BITS} func-bits 0"
         yield from ("    behavior usid", "   exit")
     yield from ("  exit", "  static-sids")
-    for logical in config.logicals:
+    for logical in config.logical_switches:
         yield f"   sid {logical.sid}/{SID_PREFIX} locator {logical.locator} behavior uN"
     yield from ("  exit", " exit", "exit")
 

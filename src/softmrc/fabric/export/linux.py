@@ -16,10 +16,10 @@ _MOST_RED_RATE = 32 * 10**9  # tc keeps it in 32 bits of bytes. It only sets how
 def lines(config: SwitchConfig) -> Iterator[str]:
     yield from _opening(config.name)
     yield "echo 1 >/proc/sys/net/ipv6/conf/all/forwarding"
-    for table, logical in enumerate(config.logicals, start=_FIRST_VRF_TABLE):
+    for table, logical in enumerate(config.logical_switches, start=_FIRST_VRF_TABLE):
         yield f"# {logical.name}"
         yield from _logical_switch(config, logical, table)
-    marking = [port for logical in config.logicals for port in logical.interfaces if config.qos.marks(port)]
+    marking = [port for logical in config.logical_switches for port in logical.interfaces if config.qos.marks(port)]
     if marking:
         yield from ("# ECN. Linux cannot trim, so a full queue drops.", "tc -batch - <<END")
         yield from (_red(port, config.qos) for port in marking)

@@ -24,7 +24,7 @@ def check(plan: FabricPlan) -> None:
 
 
 def lines(config: SwitchConfig) -> Iterator[str]:
-    (logical,) = config.logicals
+    (logical,) = config.logical_switches
     tables = [_table(name, entries) for name, entries in _routing(config, logical).items()]
     queueing = _queueing(config.qos, tuple((port.name, port.is_last_hop) for port in logical.interfaces))
     yield from ("{", ",\n".join([*tables, *queueing]), "}")
@@ -37,7 +37,7 @@ def _table(name: str, entries: Entries) -> str:
 
 
 def _routing(config: SwitchConfig, logical: LogicalSwitchConfig) -> dict[str, Entries]:
-    ports = logical.interfaces
+    _, locator, sid, _, ports = logical
     lengths = {"block_len": str(BLOCK_BITS), "node_len": str(USID_BITS), "func_len": "0", "arg_len": "0"}
     return {
         "DEVICE_METADATA": [("localhost", {"hostname": config.name})],
@@ -45,10 +45,8 @@ def _routing(config: SwitchConfig, logical: LogicalSwitchConfig) -> dict[str, En
             *((port.name, {}) for port in ports),
             *((f"{port.name}|{port.address}/{LINK_PREFIX}", {}) for port in ports),
         ],
-        "SRV6_MY_LOCATORS": [(logical.locator, {"prefix": str(logical.sid), **lengths, "vrf": "default"})],
-        "SRV6_MY_SIDS": [
-            (f"{logical.locator}|{logical.sid}/{SID_PREFIX}", {"action": "uN", "decap_dscp_mode": "pipe"})
-        ],
+        "SRV6_MY_LOCATORS": [(locator, {"prefix": str(sid), **lengths, "vrf": "default"})],
+        "SRV6_MY_SIDS": [(f"{locator}|{sid}/{SID_PREFIX}", {"action": "uN", "decap_dscp_mode": "pipe"})],
         "STATIC_ROUTE": [
             (f"default|{config.block}", {"blackhole": "true"}),
             *((f"default|{port.prefix}", {"nexthop": port.next_hop, "ifname": port.name}) for port in ports),

@@ -6,9 +6,8 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from softmrc.errors import InputError
-from softmrc.fabric.clos import Batch, Clos
 from softmrc.fabric.planner.hardware import SwitchModel, lanes_for
-from softmrc.fabric.topology import Element
+from softmrc.fabric.topology import Element, Topology
 from softmrc.units import format_rate
 
 # Which logical switches of a tier may share a physical one: any, those of one plane, or none
@@ -16,25 +15,25 @@ Sharing = Literal["any", "plane", "none"]
 
 
 class PhysicalPort(NamedTuple):
-    """A physical one: its number, and that of its first lane."""
+    """Its number, and that of its first lane."""
 
     number: int
     lane: int
 
 
 class LogicalSwitch(NamedTuple):
-    """A logical switch, and the first of the ports that it takes."""
+    """`first` is the first of the ports that it takes."""
 
     plane: int
     switch: Element
     first: PhysicalPort
 
 
-class PhysicalSwitch(NamedTuple):
+class Chassis(NamedTuple):
     """A physical switch."""
 
     name: str
-    logicals: list[LogicalSwitch]
+    logical_switches: list[LogicalSwitch]
 
 
 class _Run(NamedTuple):
@@ -43,7 +42,7 @@ class _Run(NamedTuple):
     plane: int
     first_switch: int
     first_chassis: int
-    physicals: int
+    chassis: int
     each: int
     first: PhysicalPort
     size: PhysicalPort
@@ -52,44 +51,45 @@ class _Run(NamedTuple):
 class TierPlacement:
     """Fills one chassis after another. Planes share a chassis only where that saves one."""
 
-    def __init__(self, clos: Clos, tier: int, model: SwitchModel, sharing: Sharing) -> None:
-        self._clos, self._tier = clos, tier
+    def __init__(self, topology: Topology, tier: int, model: SwitchModel, sharing: Sharing) -> None:
+        self._topology, self._tier = topology, tier
         self._room = PhysicalPort(model.ports, model.lanes)
-        self._sizes = [(batch.switches, self._size(batch, model)) for batch in clos.batches(tier)]
+        # A plane's full groups, and then the one that is partly filled
+        full, rest = divmod(topology.groups(tier - 1), topology.downs[tier])
+        kinds = ((full, topology.downs[tier]), (1, rest))
+        self._sizes = [(n * topology.width(tier), self._size(down, model)) for n, down in kinds if n and down]
         self._runs, self.count = self._pack(shares=sharing != "none", mixes_planes=False)
-        if sharing == "any" and clos.planes > 1:
+        if sharing == "any" and topology.planes > 1:
             runs, count = self._pack(shares=True, mixes_planes=True)
             if count < self.count:
                 self._runs, self.count = runs, count
 
     @property
     def is_shared(self) -> bool:
-        return self.count < self._clos.planes * self._clos.count(self._tier)
+        return self.count < self._topology.planes * self._topology.count(self._tier)
 
     def most_alike(self) -> int:
         """The most that one chassis holds of the logical switches that serve the same GPUs in the same plane."""
-        return min(max(run.each for run in self._runs), self._clos.width(self._tier))
+        return min(max(run.each for run in self._runs), self._topology.width(self._tier))
 
     def most_planes(self) -> int:
         """The most planes in which one chassis serves the same GPUs."""
         # Only a run's first and last chassis can hold another plane too.
         held: Counter[int] = Counter()
         for run in self._runs:
-            held.update(dict.fromkeys((run.first_chassis, run.first_chassis + run.physicals - 1), run.each))
-        return -(-max(held.values()) // self._clos.count(self._tier))
+            held.update(dict.fromkeys((run.first_chassis, run.first_chassis + run.chassis - 1), run.each))
+        return -(-max(held.values()) // self._topology.count(self._tier))
 
-    def physicals(self) -> Iterator[PhysicalSwitch]:
+    def chassis(self) -> Iterator[Chassis]:
         for number, placed in groupby(self._placed(), key=lambda pair: pair[0]):
-            logicals = [logical for _, logical in placed]
-            plane, switch, _ = logicals[0]
-            yield PhysicalSwitch(
-                f"t{self._tier}-switch{number}" if self.is_shared else f"plane{plane}-{switch}", logicals
-            )
+            held = [logical for _, logical in placed]
+            plane, switch, _ = held[0]
+            yield Chassis(f"t{self._tier}-switch{number}" if self.is_shared else f"plane{plane}-{switch}", held)
 
     def ports(self, logical: LogicalSwitch) -> list[PhysicalPort]:
         """Its downlinks, and then its uplinks."""
         ports, (number, lane) = [], logical.first
-        for count, rate in self._sides(self._clos.downlinks(logical.switch), self._clos.ups[self._tier]):
+        for count, rate in self._sides(len(self._topology.below(logical.switch))):
             lanes = lanes_for(rate)
             ports += [PhysicalPort(number + index, lane + index * lanes) for index in range(count)]
             number, lane = number + count, lane + count * lanes
@@ -97,24 +97,21 @@ class TierPlacement:
 
     def _placed(self) -> Iterator[tuple[int, LogicalSwitch]]:
         for run in self._runs:
-            for index in range(run.physicals * run.each):
+            for index in range(run.chassis * run.each):
                 chassis, place = divmod(index, run.each)
                 switch = Element(self._tier, run.first_switch + index)
-                yield (
-                    run.first_chassis + chassis,
-                    LogicalSwitch(run.plane, switch, _after(run.first, run.size, place)),
-                )
+                yield run.first_chassis + chassis, LogicalSwitch(run.plane, switch, _after(run.first, run.size, place))
 
-    def _sides(self, down: int, up: int) -> list[tuple[int, int]]:
-        """How many ports, and at what rate."""
-        return list(zip((down, up), self._clos.rates[self._tier :], strict=False))
+    def _sides(self, down: int) -> list[tuple[int, int]]:
+        """How many ports, and at what rate: down, and below the top also up."""
+        return list(zip((down, self._topology.ups[self._tier]), self._topology.rates[self._tier :], strict=False))
 
-    def _size(self, batch: Batch, model: SwitchModel) -> PhysicalPort:
-        sides = self._sides(batch.down, batch.up)
-        size = PhysicalPort(batch.down + batch.up, sum(count * lanes_for(rate) for count, rate in sides))
+    def _size(self, down: int, model: SwitchModel) -> PhysicalPort:
+        sides, up = self._sides(down), self._topology.ups[self._tier]
+        size = PhysicalPort(down + up, sum(count * lanes_for(rate) for count, rate in sides))
         if size.number > model.ports or size.lane > model.lanes or any(rate > model.port_rate for _, rate in sides):
             wanted = " and ".join(f"{count:,} x {format_rate(rate)}" for count, rate in sides)
-            why = f", one for each {'T0' if self._tier == 1 else 'pod'}" * (self._tier > 0 and not batch.up)
+            why = f", one for each {'T0' if self._tier == 1 else 'pod'}" * (self._tier > 0 and not up)
             raise InputError(
                 f"a T{self._tier} needs ports for {wanted}{why}, and {model.name} has {model.tbps:g} Tb/s in "
                 f"at most {model.ports:,} ports of up to {format_rate(model.port_rate)}"
@@ -122,22 +119,22 @@ class TierPlacement:
         return size
 
     def _pack(self, shares: bool, mixes_planes: bool) -> tuple[list[_Run], int]:
-        runs, physicals, used = [], 0, self._room
-        for plane in range(self._clos.planes):
+        runs, chassis, used = [], 0, self._room
+        for plane in range(self._topology.planes):
             used = used if mixes_planes else self._room
             placed = 0
             for left, size in self._sizes:
                 while left:
                     each = min(self._fitting(used, size), left) if shares else 0
                     if each:
-                        run = _Run(plane, placed, physicals - 1, 1, each, used, size)
+                        run = _Run(plane, placed, chassis - 1, 1, each, used, size)
                     else:
                         each = min(self._fitting(PhysicalPort(0, 0), size), left) if shares else 1
-                        run = _Run(plane, placed, physicals, left // each, each, PhysicalPort(0, 0), size)
+                        run = _Run(plane, placed, chassis, left // each, each, PhysicalPort(0, 0), size)
                     runs.append(run)
-                    physicals, used = run.first_chassis + run.physicals, _after(run.first, size, each)
-                    placed, left = placed + run.physicals * each, left - run.physicals * each
-        return runs, physicals
+                    chassis, used = run.first_chassis + run.chassis, _after(run.first, size, each)
+                    placed, left = placed + run.chassis * each, left - run.chassis * each
+        return runs, chassis
 
     def _fitting(self, used: PhysicalPort, size: PhysicalPort) -> int:
         return min((self._room.number - used.number) // size.number, (self._room.lane - used.lane) // size.lane)
@@ -147,6 +144,6 @@ def _after(first: PhysicalPort, size: PhysicalPort, switches: int) -> PhysicalPo
     return PhysicalPort(first.number + switches * size.number, first.lane + switches * size.lane)
 
 
-def place(clos: Clos, model: SwitchModel, sharing: Sharing) -> list[TierPlacement]:
+def place(topology: Topology, model: SwitchModel, sharing: Sharing) -> list[TierPlacement]:
     """Raises InputError if a logical switch is larger than a physical one."""
-    return [TierPlacement(clos, tier, model, sharing) for tier in range(clos.tiers)]
+    return [TierPlacement(topology, tier, model, sharing) for tier in range(topology.tiers)]

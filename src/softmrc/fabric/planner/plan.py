@@ -1,31 +1,24 @@
 """A fabric on real hardware: what it takes, what a failure costs, and the one-plane designs to set beside it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from softmrc.errors import InputError
-from softmrc.fabric.clos import Clos
 from softmrc.fabric.planner.hardware import OPTIC_RATE, Hardware, SwitchModel
-from softmrc.fabric.planner.placement import Sharing, TierPlacement, place
+from softmrc.fabric.planner.placement import Sharing, place
 from softmrc.fabric.planner.sizing import MAX_TIERS, PLANE_COUNTS, SizingRequest, size
+from softmrc.fabric.topology import Topology
 from softmrc.units import format_rate
 
 _INFINIBAND_ADDRESSES = 0xBFFF  # unicast LIDs in a subnet
 
 
-@dataclass(frozen=True, slots=True)
 class FabricPlan:
-    """`design` is MRC, Ethernet or InfiniBand."""
+    """`design` is MRC, Ethernet or InfiniBand. Raises InputError if a logical switch is larger than a physical one."""
 
-    design: str
-    clos: Clos
-    switch: SwitchModel
-    hardware: Hardware
-    tiers: list[TierPlacement]
-
-    @classmethod
-    def of(cls, design: str, clos: Clos, switch: SwitchModel, hardware: Hardware, sharing: Sharing) -> "FabricPlan":
-        return cls(design, clos, switch, hardware, place(clos, switch, sharing))
+    def __init__(self, design: str, topology: Topology, switch: SwitchModel, hardware: Hardware, sharing: Sharing):
+        self.design, self.topology, self.switch, self.hardware = design, topology, switch, hardware
+        self.tiers = place(topology, switch, sharing)
 
     @property
     def switches(self) -> int:
@@ -38,13 +31,15 @@ class FabricPlan:
 
     @property
     def longest_path(self) -> int:
-        return 2 * self.clos.tiers - 1
+        return 2 * self.topology.tiers - 1
 
     @property
     def links(self) -> int:
         """Counted at the NIC's whole rate: eight 100G links of an 800G NIC are one."""
-        clos = self.clos
-        return sum(-(-clos.links(tier) * clos.rates[tier] // clos.nic_rate) for tier in range(clos.tiers))
+        topology = self.topology
+        return sum(
+            -(-topology.link_count(tier) * topology.rates[tier] // topology.nic_rate) for tier in range(topology.tiers)
+        )
 
     @property
     def optics(self) -> int:
@@ -53,7 +48,7 @@ class FabricPlan:
     @property
     def paths_per_pair(self) -> int:
         """For the GPUs that are furthest apart."""
-        return self.clos.planes * self.clos.width(self.clos.tiers - 1)
+        return self.topology.planes * self.topology.width(self.topology.tiers - 1)
 
     @property
     def paths_per_connection(self) -> int | None:
@@ -61,20 +56,20 @@ class FabricPlan:
 
     def capacity_lost(self) -> dict[str, float | None]:
         """At worst: a NIC's share for its link or a T0, and that of a T0's uplinks for one of them or a T1."""
-        clos = self.clos
+        topology = self.topology
         return {
-            "nic_link": 1 / clos.planes,
-            "t0_switch": self.tiers[0].most_planes() / clos.planes,
-            "t0_t1_link": 1 / clos.ups[0] if clos.tiers > 1 else None,
-            "t1_switch": self.tiers[1].most_alike() / clos.ups[0] if clos.tiers > 1 else None,
+            "nic_link": 1 / topology.planes,
+            "t0_switch": self.tiers[0].most_planes() / topology.planes,
+            "t0_t1_link": 1 / topology.t0_up if topology.tiers > 1 else None,
+            "t1_switch": self.tiers[1].most_alike() / topology.t0_up if topology.tiers > 1 else None,
         }
 
     def bill(self, figure: str) -> dict[str, float]:
         """The "watts" or the "usd" of each kind of part. An optic's go by its rate."""
         parts = {
             "switches": (self.switches, self.switch),
-            "optics": (self.optics * self.clos.nic_rate / OPTIC_RATE, self.hardware.optic),
-            "nics": (self.clos.gpus, self.hardware.nic),
+            "optics": (self.optics * self.topology.nic_rate / OPTIC_RATE, self.hardware.optic),
+            "nics": (self.topology.gpus, self.hardware.nic),
         }
         return {kind: count * getattr(part, figure) for kind, (count, part) in parts.items()}
 
@@ -82,21 +77,21 @@ class FabricPlan:
         return {
             "design": self.design,
             "switch": self.switch.name,
-            "gpus": self.clos.gpus,
-            "planes": self.clos.planes,
-            "link_rate": format_rate(self.clos.rates[0]),
-            "tiers": self.clos.tiers,
+            "gpus": self.topology.gpus,
+            "planes": self.topology.planes,
+            "link_rate": format_rate(self.topology.link_rate),
+            "tiers": self.topology.tiers,
             "switches": self.switches,
             "by_tier": [
                 {
                     "switches": tier.count,
-                    "logical_switches": self.clos.planes * self.clos.count(number),
-                    "down": self.clos.downs[number],
-                    "up": self.clos.ups[number],
+                    "logical_switches": self.topology.planes * self.topology.count(number),
+                    "down": self.topology.downs[number],
+                    "up": self.topology.ups[number],
                 }
                 for number, tier in enumerate(self.tiers)
             ],
-            "oversubscription": float(self.clos.oversubscription),
+            "oversubscription": float(self.topology.oversubscription),
             "longest_path_switches": self.longest_path,
             "links": self.links,
             "optics": self.optics,
@@ -114,14 +109,14 @@ def alternatives(request: SizingRequest, hardware: Hardware) -> tuple[list[Fabri
     for design, switch in (("Ethernet", hardware.switch), ("InfiniBand", hardware.infiniband)):
         planes = next((count for count in PLANE_COUNTS if request.nic_rate <= count * switch.port_rate), 1)
         try:
-            clos = size(replace(request, planes=planes, switch=switch, most_tiers=MAX_TIERS))
+            topology = size(replace(request, planes=planes, switch=switch, most_tiers=MAX_TIERS))
         except InputError as error:
             notes.append(f"{design} is left out, as {error}")
             continue
-        plans.append(FabricPlan.of(design, clos, switch, hardware, request.sharing))
+        plans.append(FabricPlan(design, topology, switch, hardware, request.sharing))
         if planes > 1:
             notes.append(f"{design} has {planes} planes, as {switch.name} has no {format_rate(request.nic_rate)} port")
-        if design == "InfiniBand" and clos.gpus + plans[-1].switches // planes > _INFINIBAND_ADDRESSES:
+        if design == "InfiniBand" and topology.gpus + plans[-1].switches // planes > _INFINIBAND_ADDRESSES:
             notes.append(
                 f"An InfiniBand subnet has {_INFINIBAND_ADDRESSES:,} addresses; routers between subnets are not counted"
             )

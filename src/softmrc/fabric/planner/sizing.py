@@ -6,9 +6,9 @@ from fractions import Fraction
 from math import ceil, floor
 
 from softmrc.errors import InputError
-from softmrc.fabric.clos import Clos
 from softmrc.fabric.planner.hardware import LANE_RATE, SwitchModel, lanes_for
 from softmrc.fabric.planner.placement import Sharing, TierPlacement
+from softmrc.fabric.topology import Topology
 from softmrc.units import format_rate
 
 MAX_GPUS = 2**24
@@ -55,7 +55,7 @@ class SizingRequest:
         return next((tiers for tiers in range(1, self.most_tiers + 1) if self.reach(tiers) >= self.gpus), None)
 
 
-def size(request: SizingRequest) -> Clos:
+def size(request: SizingRequest) -> Topology:
     tiers = request.tiers()
     if tiers is None:
         raise InputError(limit(request))
@@ -96,31 +96,33 @@ class _Search:
     def __init__(self, request: SizingRequest, tiers: int) -> None:
         self._request, self._tiers = request, tiers
         self._score: tuple[int, ...] = ()
-        self._extend((), (), request.gpus, 0)
+        self._extend(self._build(), 0)
 
-    def _extend(self, downs: tuple[int, ...], ups: tuple[int, ...], below: int, physicals: int) -> None:
-        """Choose the next tier, above `below` groups and `physicals` physical switches."""
-        request, tier = self._request, len(downs)
-        for down, up in self._choices(tier, below):
-            rates = (request.link_rate,) * self._tiers
-            clos = Clos(request.gpus, request.planes, (*downs, down), (*ups, up), rates)
-            so_far = physicals + TierPlacement(clos, tier, request.switch, request.sharing).count
-            if up:
-                ports_above = clos.links(tier + 1) * (2 * (self._tiers - tier) - 3)
-                if not self._score or so_far + ports_above // request.radix <= self._score[0]:
-                    self._extend(clos.downs, clos.ups, clos.groups(tier), so_far)
-                continue
-            every = range(self._tiers)
-            score = (so_far, sum(map(clos.links, every)), sum(map(clos.count, every)))
+    def _build(self, *ports: tuple[int, int]) -> Topology:
+        request = self._request
+        return Topology(request.gpus, request.planes, ports, (request.link_rate,) * (len(ports) + 1))
+
+    def _chassis(self, topology: Topology, tier: int) -> int:
+        return TierPlacement(topology, tier, self._request.switch, self._request.sharing).count
+
+    def _extend(self, topology: Topology, chassis: int) -> None:
+        """The tiers below its top are settled, and take that many `chassis`. Give the top uplinks, if it needs any."""
+        tier = topology.tiers - 1
+        if topology.tiers == self._tiers:
+            score = (chassis + self._chassis(topology, tier), topology.total_links, topology.total_switches)
             if not self._score or score < self._score:
-                self.best, self._score = clos, score
+                self.best, self._score = topology, score
+            return
+        for choice in self._choices(tier, topology.groups(tier - 1)):
+            taller = self._build(*topology.ports, choice)
+            so_far = chassis + self._chassis(taller, tier)
+            ports_above = taller.link_count(tier + 1) * (2 * (self._tiers - tier) - 3)
+            if not self._score or so_far + ports_above // self._request.radix <= self._score[0]:
+                self._extend(taller, so_far)
 
     def _choices(self, tier: int, below: int) -> Iterator[tuple[int, int]]:
-        """Links down and up. Under the top, a switch is over half full, and no larger than its tier's number needs."""
+        """Links down and up, above `below` groups. A switch is over half full, and no larger than it need be."""
         request = self._request
-        if tier == self._tiers - 1:
-            yield below, 0
-            return
         most = request.most_down(tier)
         least = max(most // 2 + 1, -(-below // request.reach(self._tiers, tier + 1)))
         for down in range(most, least - 1, -1):

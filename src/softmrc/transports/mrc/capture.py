@@ -57,6 +57,6 @@ class _Tap:
         """A packet arrives with only its downlink's uSID left."""
         scheme, ends = self._scheme, (packet.source, packet.destination)
         route = route_of(packet.ev) % scheme.topology.routes(*ends)
-        usids = scheme.route(packet.plane, addressing.walk(scheme.topology, *ends, route))
+        usids = scheme.route(packet.plane, scheme.topology.walk(*ends, route))
         destination, _ = usid.encode_path(scheme.block, usids if leaves else usids[-1:])
         return Ipv6Header(scheme.nic_address(packet.plane, packet.source), destination)
