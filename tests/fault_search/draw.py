@@ -7,7 +7,8 @@ from softmrc.engines.packet.model import design_of
 from softmrc.fabric.table import Fabric
 from softmrc.fabric.topology import GPU, Element
 from softmrc.plugins import POLICIES
-from softmrc.workloads.benchmark import ALGORITHMS
+from softmrc.workloads.benchmark import BENCHMARKS
+from softmrc.workloads.collectives import ALGORITHMS
 
 _MOST_PACKETS = 2500
 
@@ -102,7 +103,7 @@ def _job(dice, gpus, size):
     if pattern == "incast":
         return {"pattern": pattern, "size": size // gpus, "to": dice.randrange(gpus)}
     ranks = min(dice.randint(2, 6), gpus)
-    pattern = dice.choice(list(ALGORITHMS))
+    pattern = dice.choice(BENCHMARKS)
     return {
         "pattern": pattern,
         "algorithm": dice.choice(ALGORITHMS[pattern]),

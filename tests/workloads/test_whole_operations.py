@@ -4,9 +4,9 @@ from collections import Counter, defaultdict, deque
 
 import pytest
 
-from softmrc.engines.packet.transports import design_of
+from softmrc.engines.packet.model import design_of
 from softmrc.workloads import program as ops
-from softmrc.workloads.collectives import USUAL_ALGORITHMS, Collective
+from softmrc.workloads.collectives import ALGORITHMS, Collective
 from softmrc.workloads.expansion import expand
 from softmrc.workloads.scale_up import ScaleUp
 
@@ -71,7 +71,7 @@ def simai(size, directory):
         (benchmark, {"all-reduce": 3}, 0),
         # Each of 2 layers has 4 tensor and 4 expert collectives for each of 3 microbatches, and 2 for its gradients.
         (training, {"all-reduce": 2 * (4 * 3 + 2), "all-to-all": 2 * 4 * 3}, 3),
-        (chakra, dict.fromkeys(USUAL_ALGORITHMS, 1) | {"reduce-scatter": 2}, 0),
+        (chakra, dict.fromkeys(ALGORITHMS, 1) | {"reduce-scatter": 2}, 0),
         (simai, {"all-gather": 2, "all-to-all": 2, "all-reduce": 2}, 0),
     ],
 )
@@ -109,9 +109,7 @@ def expanded_bytes(collective):
     return sent, local
 
 
-@pytest.mark.parametrize(
-    ("kind", "algorithm"), [*USUAL_ALGORITHMS.items(), ("all-reduce", "tree"), ("all-reduce", "halving-doubling")]
-)
+@pytest.mark.parametrize(("kind", "algorithm"), [(kind, each) for kind in ALGORITHMS for each in ALGORITHMS[kind]])
 def test_the_expansion_sends_the_bytes_that_the_whole_collective_says(kind, algorithm):
     for group in ((4,), (5, 2), range(1, 15, 2), range(8), range(11)):
         for size in (0, 1, 4099, 9_000_001):
@@ -130,7 +128,7 @@ def test_a_hierarchical_collective_sends_only_between_domains(kind, phases, shar
     scale_up = ScaleUp(range(32), 4, 10**12)
     for group in (range(4), range(16), range(2, 13), range(1, 32, 4)):
         for size in (0, 1, 5_000_003):
-            collective = Collective(kind, USUAL_ALGORITHMS[kind], group, size, 7, "test", (), scale_up, share)
+            collective = Collective(kind, ALGORITHMS[kind][0], group, size, 7, "test", (), scale_up, share)
             sent, local = expanded_bytes(collective)
             assert sent.total() == collective.message_bytes
             assert all(source // 4 != destination // 4 for source, destination in sent)

@@ -9,11 +9,12 @@ from softmrc.scenario.file_jobs import FileJob, PoissonJob
 from softmrc.scenario.job_table import SCALE_UP_RATE, Hosts, JobContext, JobTable, Tflops, host_numbers
 from softmrc.schema import KeyProblem, Rate, Size, Table, Time
 from softmrc.workloads import gpu_lists, patterns
-from softmrc.workloads.benchmark import ALGORITHMS, CollectiveBenchmark
+from softmrc.workloads.benchmark import BENCHMARKS, CollectiveBenchmark
+from softmrc.workloads.collectives import ALGORITHMS
 from softmrc.workloads.model import Flow, FlowList, Workload
 from softmrc.workloads.training.models import PRESETS, Model
 
-PATTERNS = ("flows", "permutation", "incast", *ALGORITHMS, "training", "file", "poisson")
+PATTERNS = ("flows", "permutation", "incast", *BENCHMARKS, "training", "file", "poisson")
 _MOST_STEPS = 1_000_000
 
 
@@ -146,15 +147,15 @@ class TrainingJob(JobTable):
             raise KeyProblem("ep", f"must divide both dp, which is {dp}, and the {self.model.experts} experts")
 
     def workload(self, setting: JobContext) -> Workload:
+        from softmrc.workloads.scale_up import ScaleUp
         from softmrc.workloads.training.plan import TrainingPlan
         from softmrc.workloads.training.step import Training
 
         job = self.filled(setting.gpus)
-        shape = job.model_dump(include={"tp", "pp", "dp", "ep", "micro_batch", "microbatches", "tflops", "scale_up"})
+        shape = job.model_dump(include={"tp", "pp", "dp", "ep", "micro_batch", "microbatches", "tflops"})
         gpus = job.members(setting.gpus)
-        plan = TrainingPlan(
-            self.model, gpus, host_numbers(self.hosts) or gpus, scale_up_rate=self.scale_up_rate, **shape
-        )
+        scale_up = ScaleUp(host_numbers(self.hosts) or gpus, self.scale_up, self.scale_up_rate)
+        plan = TrainingPlan(self.model, gpus, scale_up, **shape)
         return Training(plan, self.steps, self.scale, setting.network)
 
 

@@ -7,12 +7,7 @@ from softmrc.units import MICROSECOND
 from softmrc.workloads.collectives import Collective
 from softmrc.workloads.program import EndStep, Process, Program
 
-ALGORITHMS = {
-    "all-reduce": ("ring", "tree", "halving-doubling"),
-    "all-gather": ("ring",),
-    "reduce-scatter": ("ring",),
-    "all-to-all": ("pairwise",),
-}
+BENCHMARKS = ("all-reduce", "all-gather", "reduce-scatter", "all-to-all")
 
 
 class CollectiveBenchmark(Program):

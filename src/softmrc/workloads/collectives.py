@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from softmrc.workloads.scale_up import ScaleUp
 
-# For a trace, which names no algorithm
-USUAL_ALGORITHMS = {
-    **dict.fromkeys(("all-reduce", "all-gather", "reduce-scatter"), "ring"),
-    **dict.fromkeys(("broadcast", "reduce"), "chain"),
-    **dict.fromkeys(("gather", "scatter"), "star"),
-    "all-to-all": "pairwise",
-    "barrier": "dissemination",
+# By kind. The first is the usual one.
+ALGORITHMS = {
+    "all-reduce": ("ring", "tree", "halving-doubling"),
+    **dict.fromkeys(("all-gather", "reduce-scatter"), ("ring",)),
+    **dict.fromkeys(("broadcast", "reduce"), ("chain",)),
+    **dict.fromkeys(("gather", "scatter"), ("star",)),
+    "all-to-all": ("pairwise",),
+    "barrier": ("dissemination",),
 }
 _LEAST_RING_STEPS = 4
 
@@ -57,7 +58,7 @@ class Collective(NamedTuple):
             return sum(size - part(size, count, place) for place, size in enumerate(self.sizes))
         if self.algorithm == "star":
             return self.size - part(self.size, count, 0)
-        return self.ring_steps * self.size * (self.kind != "barrier")
+        return 0 if self.kind == "barrier" else self.ring_steps * self.size  # the others send as much as a ring
 
     @property
     def peers(self) -> int:

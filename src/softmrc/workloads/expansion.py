@@ -9,7 +9,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
 from softmrc.workloads.collectives import Collective, part
-from softmrc.workloads.program import LocalTransfer, Process, Receive, Send, WaitSends, together
+from softmrc.workloads.program import LocalTransfer, Process, Receive, Send, WaitSends, in_order, together
 from softmrc.workloads.scale_up import ScaleUp
 
 SLICE = 1 << 20
@@ -44,8 +44,7 @@ def expand(collective: Collective, rank: int) -> Process:
         return together(())
     kind, group = collective.kind, collective.group
     if collective.scale_up is not None:
-        hierarchical = _hierarchical_all_reduce if kind == "all-reduce" else _hierarchical_all_to_all
-        return hierarchical(collective, collective.scale_up, rank)
+        return _hierarchical(collective, collective.scale_up, rank)
     member = _Member(group, group.index(rank), collective.size, collective.flow, collective.label)
     match collective.algorithm:
         case "ring":
@@ -90,16 +89,14 @@ def pairwise_lanes(count: int) -> list[range]:
 
 
 def _ring(member: _Member, steps: int) -> Process:
-    count = len(member.ranks)
+    count, place, size = len(member.ranks), member.place, member.size
 
     def lane(pieces: range) -> Process:
-        for tag, sent, received in ring_steps(pieces, steps, member.place, count):
-            yield member.send(member.place + 1, part(part(member.size, count, sent), pieces.stop, tag // steps), tag)
-            yield member.receive(
-                member.place - 1, part(part(member.size, count, received), pieces.stop, tag // steps), tag
-            )
+        for tag, sent, received in ring_steps(pieces, steps, place, count):
+            yield member.send(place + 1, part(part(size, count, sent), pieces.stop, tag // steps), tag)
+            yield member.receive(place - 1, part(part(size, count, received), pieces.stop, tag // steps), tag)
 
-    return together(map(lane, ring_lanes(member.size, count)))
+    return together(map(lane, ring_lanes(size, count)))
 
 
 def _double_tree(member: _Member) -> Process:
@@ -223,26 +220,17 @@ def _dissemination(member: _Member) -> Process:
         yield member.receive(member.place - (1 << step), 0, step)
 
 
-def _hierarchical_all_reduce(collective: Collective, scale_up: ScaleUp, rank: int) -> Process:
-    layout = scale_up.layout(collective.group)
-    yield (local := _local_phase(collective, scale_up, rank))
-    if layout.crosses_fabric and (number := layout.domains[scale_up.domain(rank)].index(rank)) < len(layout.rails):
+def _hierarchical(collective: Collective, scale_up: ScaleUp, rank: int) -> Process:
+    group, share, within = collective.group, collective.share, collective.local_bytes(rank)
+    local = LocalTransfer(round(within * share), round(scale_up.transfer_time(within) * share), collective.label)
+    layout = scale_up.layout(group)
+    near = layout.domains[scale_up.domain(rank)]
+    if collective.kind == "all-to-all":
+        member = _Member(group, group.index(rank), collective.scaled_size, collective.flow, collective.label)
+        yield from together([_all_to_all(member, set(map(group.index, near))), in_order(local)])
+        return
+    yield local
+    if layout.crosses_fabric and (number := near.index(rank)) < len(layout.rails):
         rail, (steps, size) = layout.rails[number], collective.rail_ring(number)
         yield from _ring(_Member(rail, rail.index(rank), size, collective.flow, collective.label), steps)
     yield local
-
-
-def _hierarchical_all_to_all(collective: Collective, scale_up: ScaleUp, rank: int) -> Process:
-    group = collective.group
-    near = set(map(group.index, scale_up.layout(group).domains[scale_up.domain(rank)]))
-    member = _Member(group, group.index(rank), collective.scaled_size, collective.flow, collective.label)
-
-    def local() -> Process:
-        yield _local_phase(collective, scale_up, rank)
-
-    return together([_all_to_all(member, near), local()])
-
-
-def _local_phase(collective: Collective, scale_up: ScaleUp, rank: int) -> LocalTransfer:
-    size, share = collective.local_bytes(rank), collective.share
-    return LocalTransfer(round(size * share), round(scale_up.transfer_time(size) * share), collective.label)

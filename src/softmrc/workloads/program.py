@@ -83,6 +83,8 @@ class Start:
 
 @dataclass(slots=True)
 class Join:
+    """Wait for a task to end, unless it is None."""
+
     task: Any
 
 
@@ -151,6 +153,11 @@ class Program:
     def waits(self) -> dict[int, str]:
         """What the first MOST_WAITS ranks that have begun and not ended are waiting for, if the program can say."""
         return {}
+
+
+def in_order(*operations: Operation) -> Process:
+    for operation in operations:  # noqa: UP028 (a tuple's iterator cannot be sent the answers)
+        yield operation
 
 
 def together(processes: Iterable[Process]) -> Process:

@@ -1,6 +1,5 @@
 """Scale-up domains, such as NVLink's: GPUs that reach each other without the fabric."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -51,8 +50,8 @@ class ScaleUp:
 
     def layout(self, group: Sequence[int]) -> DomainLayout:
         if (layout := self._layouts.get(group)) is None:
-            domains: dict[int, list[int]] = defaultdict(list)
+            domains: dict[int, list[int]] = {}
             for rank in group:
-                domains[self.domain(rank)].append(rank)
+                domains.setdefault(self.domain(rank), []).append(rank)
             layout = self._layouts[group] = DomainLayout(domains, list(zip(*domains.values(), strict=False)))
         return layout

@@ -11,7 +11,7 @@ from softmrc.documents import load_json
 from softmrc.errors import InputError
 from softmrc.files import quoted
 from softmrc.units import MAX_SIZE
-from softmrc.workloads.collectives import USUAL_ALGORITHMS, Collective
+from softmrc.workloads.collectives import ALGORITHMS, Collective
 from softmrc.workloads.readers.chakra_files import RankFiles
 from softmrc.workloads.traces.graph import Operations
 
@@ -129,7 +129,7 @@ class CollectiveMatcher:
         size = max(sizes) * (len(members) if name in _PER_RANK else 1)
         is_even = min(sizes) == max(sizes) or name in ("barrier", "scatter")
         if size <= MAX_SIZE and (is_even or name == "all-to-all"):
-            algorithm = USUAL_ALGORITHMS[name] if is_even else "direct"
+            algorithm = ALGORITHMS[name][0] if is_even else "direct"
             return Collective(name, algorithm, members, size, flow, name, () if is_even else sizes)
         one, other = (
             f"{ranks[members[place]].label(calls[place])} of rank {members[place]} has {sizes[place]:,} bytes"

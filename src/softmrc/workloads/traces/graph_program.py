@@ -35,10 +35,7 @@ class GraphProgram(PlacedProgram):
 
     def run(self, rank: int) -> Process:
         gpu = _Gpu(self, rank)
-        if rank % self.gpus_per_rank == 0:
-            yield from gpu.lead()
-        else:
-            yield ops.Start(gpu.relay())
+        return gpu.lead() if rank % self.gpus_per_rank == 0 else ops.in_order(ops.Start(gpu.relay()))
 
     def waits(self) -> dict[int, str]:
         first_few = sorted(self.running)[: ops.MOST_WAITS]
@@ -96,14 +93,11 @@ class _Gpu:
 
     def _begin(self, operation: int) -> ops.Operation:
         if self._operations.kinds[operation] != SEND:
-            return ops.Start(self._collective(operation))
+            collective = self._graph.collectives[self._operations.peers[operation]]
+            return ops.Start(ops.in_order(collective, ops.Notify((_DONE, operation))))
         if self._width > 1 and (nic := self._operations.nics[operation]):
             return ops.Notify((_TO_SEND, operation), self._place + nic)
         return ops.Start(self._send(operation))
-
-    def _collective(self, operation: int) -> Process:
-        yield self._graph.collectives[self._operations.peers[operation]]
-        yield ops.Notify((_DONE, operation))
 
     def _send(self, operation: int) -> Process:
         peer = self._operations.peers[operation] * self._width + self._place % self._width

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from softmrc.workloads.collectives import USUAL_ALGORITHMS, Collective
+from softmrc.workloads.collectives import ALGORITHMS, Collective
 from softmrc.workloads.file_summary import FileSummary
-from softmrc.workloads.program import Compute, Join, Process, Start
+from softmrc.workloads.program import Compute, Join, Process, Start, in_order
 from softmrc.workloads.traces.placed import PlacedProgram, Placement
 
 _MOST_FLOWS_APART = 2_000_000
@@ -58,7 +58,7 @@ class LayerProgram(PlacedProgram):
             self.last_flow = 0
 
     def run(self, rank: int) -> Process:
-        latest: dict[str, Any] = {}
+        latest: dict[str, Any] = {}  # by group, the task of its last overlapped collective
         compute = 0  # gathered into one operation
         for flow, step in enumerate(self._steps):
             compute += step.compute
@@ -69,9 +69,10 @@ class LayerProgram(PlacedProgram):
             compute = 0
             collective = self._collective(step, rank, flow)
             if step.overlaps:
-                latest[step.group] = yield Start(_overlapped(collective, latest.get(step.group), step.update))
+                earlier = latest.get(step.group)
+                latest[step.group] = yield Start(in_order(Join(earlier), collective, Compute(step.update)))
             elif step.beside:
-                task = yield Start(_overlapped(collective, None, 0))
+                task = yield Start(in_order(collective))
                 yield Compute(step.beside)
                 yield Join(task)
             else:
@@ -85,11 +86,4 @@ class LayerProgram(PlacedProgram):
         stride, span = self._shapes[step.group]
         first = rank - rank % span
         group = range(first + rank % stride, first + span, stride)
-        return Collective(step.collective, USUAL_ALGORITHMS[step.collective], group, step.size, flow, step.group)
-
-
-def _overlapped(collective: Collective, earlier: Any, update: int) -> Process:
-    if earlier is not None:
-        yield Join(earlier)
-    yield collective
-    yield Compute(update)
+        return Collective(step.collective, ALGORITHMS[step.collective][0], group, step.size, flow, step.group)

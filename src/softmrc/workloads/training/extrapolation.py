@@ -27,14 +27,11 @@ class Extrapolation:
         self._plan = plan
         self._short = short
         self._network = network
-        common, own = plan.gradient_sizes
-        rings = [self._ring("common", common), self._ring("own", own)]
-        near = len(plan.layout("expert").rails)
         self._bounds = {
-            "tensor": self._ring("tensor", plan.activations),
-            "expert": self._transfer("expert", plan.expert_size * (1 - near / plan.ep), 0),
-            "pipeline": self._transfer("pipeline", plan.pipeline_size, SCALE_UP_LATENCY),
-            "data": _Bounds(*map(sum, zip(*rings, strict=True))),
+            "tensor": self._ring("tensor"),
+            "expert": self._transfer("expert", plan.far_bytes("expert"), 0),
+            "pipeline": self._transfer("pipeline", plan.sizes["pipeline"], SCALE_UP_LATENCY),
+            "data": _Bounds(*map(sum, zip(self._ring("common"), self._ring("own"), strict=True))),
         }
 
     def step_time(self, simulated: float, typical: Mapping[str, float]) -> float:
@@ -62,7 +59,7 @@ class Extrapolation:
         return self._plan.layout(name).crosses_fabric
 
     def _round_trip(self, name: str) -> int:
-        group = self._plan.widest(name)
+        group = self._plan.widest[name]
         return self._network.round_trip(self._plan.gpus[group[0]], self._plan.gpus[group[-1]])
 
     def _transfer(self, name: str, size: float, local_latency: int) -> _Bounds:
@@ -70,14 +67,14 @@ class Extrapolation:
             return _Bounds(local_latency, 0)
         return _Bounds(self._round_trip(name), self._round_trip(name) + size / self._network.rate)
 
-    def _ring(self, name: str, size: int) -> _Bounds:
-        if not (self._is_far(name) and size):
+    def _ring(self, name: str) -> _Bounds:
+        layout, size = self._plan.layout(name), self._plan.sizes[name]
+        if not (layout.crosses_fabric and size):
             return _Bounds(0, 0)
-        layout = self._plan.layout(name)
         members, whole = len(layout.domains), size // len(layout.rails)
         steps, shortened = scaled_ring(members, whole, self._short.share)
         # Segments that were cut below a BDP no longer hide each step's latency.
         is_exposed = shortened < 0.9 * whole and shortened / members < self._network.bdp
         latency = (1 + steps * is_exposed) * self._round_trip(name) / 2
-        local = 2 * self._plan.domains.transfer_time(size - whole)
+        local = 2 * self._plan.scale_up.transfer_time(size - whole)
         return _Bounds(latency, local + 2 * (members - 1) * whole / members / self._network.rate)

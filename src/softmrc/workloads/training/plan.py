@@ -1,7 +1,7 @@
 """How a model is split over the GPUs, and what each then computes and sends."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 
@@ -16,13 +16,12 @@ KINDS = ("tensor", "expert", "pipeline", "data")
 class TrainingPlan:
     """Ranks go by tensor-parallel place first, then expert, then the rest of data, and last pipeline stage.
 
-    Sizes are bytes, and times are picoseconds, for one microbatch and one layer on one rank. `hosts` numbers the
-    `gpus` server by server.
+    Sizes are bytes, and times are picoseconds, for one microbatch and one layer on one rank.
     """
 
     model: Model
     gpus: Sequence[int]
-    hosts: Sequence[int]
+    scale_up: ScaleUp
     tp: int
     pp: int
     dp: int
@@ -30,9 +29,6 @@ class TrainingPlan:
     micro_batch: int
     microbatches: int
     tflops: float
-    scale_up: int
-    scale_up_rate: int
-    _widest: dict[str, range] = field(default_factory=dict)
 
     @property
     def layers(self) -> int:
@@ -40,24 +36,18 @@ class TrainingPlan:
         return -(-self.model.layers // self.pp)
 
     @cached_property
-    def activations(self) -> int:
-        return BYTES_PER_VALUE * self.micro_batch * self.model.sequence * self.model.hidden
-
-    @property
-    def pipeline_size(self) -> int:
-        return self.activations // self.tp
-
-    @property
-    def expert_size(self) -> int:
-        return self.activations * self.model.top_k // self.tp if self.model.experts else 0
-
-    @property
-    def gradient_sizes(self) -> tuple[int, int]:
-        """Of the weights that every data-parallel rank has, and of its own experts'."""
+    def sizes(self) -> dict[str, int]:
+        """By group. "common" has the gradients that every data-parallel rank has, and "own" those of its experts."""
         model = self.model
+        activations = BYTES_PER_VALUE * self.micro_batch * model.sequence * model.hidden
         common = model.attention_weights + (0 if model.experts else model.mlp_weights)
-        own = model.mlp_weights * model.experts // self.ep
-        return BYTES_PER_VALUE * common // self.tp, BYTES_PER_VALUE * own // self.tp
+        return {
+            "tensor": activations,
+            "expert": activations * model.top_k // self.tp if model.experts else 0,
+            "common": BYTES_PER_VALUE * common // self.tp,
+            "own": BYTES_PER_VALUE * (model.mlp_weights * model.experts // self.ep) // self.tp,
+            "pipeline": activations // self.tp,
+        }
 
     @cached_property
     def forward_times(self) -> tuple[int, int]:
@@ -81,17 +71,25 @@ class TrainingPlan:
         first = rank - rank // stride % size * stride
         return range(first, first + size * stride, stride)
 
-    def widest(self, name: str) -> range:
-        """The group of a kind that spans the most domains, and so sets the pace."""
-        if name not in self._widest:
-            groups = dict.fromkeys(self.group(rank, name) for rank in range(len(self.gpus)))
-            self._widest[name] = max(groups, key=lambda group: len(set(map(self.domains.domain, group))))
-        return self._widest[name]
+    @cached_property
+    def widest(self) -> dict[str, range]:
+        """The group of each kind that spans the most domains, and so sets the pace."""
+        ranks, domain = range(len(self.gpus)), self.scale_up.domain
+        groups = {name: dict.fromkeys(self.group(rank, name) for rank in ranks) for name in self.sizes}
+        return {name: max(groups[name], key=lambda group: len(set(map(domain, group)))) for name in groups}
 
     def layout(self, name: str) -> DomainLayout:
-        """Of the widest group of a kind."""
-        return self.domains.layout(self.widest(name))
+        return self.scale_up.layout(self.widest[name])
 
-    @cached_property
-    def domains(self) -> ScaleUp:
-        return ScaleUp(self.hosts, self.scale_up, self.scale_up_rate)
+    def far_bytes(self, name: str) -> float:
+        """Roughly what one rank sends over the fabric, each time that a kind of group communicates."""
+        layout, size, members = self.layout(name), self.sizes[name], len(self.widest[name])
+        if name in ("expert", "pipeline"):
+            return size * (1 - len(layout.rails) / members)
+        return 2 * (len(layout.domains) - 1) * size / members
+
+    @property
+    def fabric_bytes(self) -> tuple[float, float, float]:
+        """For one rank: per layer and microbatch, per microbatch between stages, and per layer once a step."""
+        far = self.far_bytes
+        return 4 * far("tensor") + 4 * far("expert"), 2 * far("pipeline"), far("common") + far("own")

@@ -21,30 +21,15 @@ class ScaledStep:
         """Fewer microbatches come first, then fewer layers, and last a share of one layer."""
         if scale == 1:
             return cls(plan.microbatches, plan.layers, 1.0)
-        each, boundary, once = fabric_bytes(plan)
+        each, boundary, once = plan.fabric_bytes
         per_microbatch, per_step = each * plan.layers + boundary, once * plan.layers
         budget = scale * (plan.microbatches * per_microbatch + per_step)
         if budget >= per_microbatch + per_step:
-            return cls(
-                max(int((budget - per_step) / (per_microbatch or 1)), 1) if per_microbatch else 1, plan.layers, 1.0
-            )
+            microbatches = int((budget - per_step) / per_microbatch) if per_microbatch else 1
+            return cls(max(microbatches, 1), plan.layers, 1.0)
         if budget >= each + once + boundary:
             return cls(1, int((budget - boundary) / (each + once)), 1.0)
         return cls(1, 1, budget / (each + once + boundary))
-
-
-def fabric_bytes(plan: TrainingPlan) -> tuple[float, float, float]:
-    """Roughly, for one rank: per layer and microbatch, per microbatch between stages, and per layer once a step."""
-
-    def ring(name: str, size: int) -> float:
-        return 2 * (len(plan.layout(name).domains) - 1) * size / len(plan.widest(name))
-
-    def far_share(name: str) -> float:
-        return 1 - len(plan.layout(name).rails) / len(plan.widest(name))
-
-    common, own = plan.gradient_sizes
-    each = 4 * ring("tensor", plan.activations) + 4 * plan.expert_size * far_share("expert")
-    return each, 2 * plan.pipeline_size * far_share("pipeline"), ring("common", common) + ring("own", own)
 
 
 def warn_of_small_messages(plan: TrainingPlan, short: ScaledStep, bdp: int) -> list[str]:
@@ -62,15 +47,11 @@ def warn_of_small_messages(plan: TrainingPlan, short: ScaledStep, bdp: int) -> l
 def _message_sizes(plan: TrainingPlan, share: float) -> dict[str, float]:
     """What one rank sends to one peer at a go, for each kind of traffic that crosses the fabric."""
     sizes = {}
-    for kind, name, size in (
-        ("tensor", "tensor", plan.activations),
-        ("data", "common", plan.gradient_sizes[0]),
-        ("experts' data", "own", plan.gradient_sizes[1]),
-    ):
-        layout = plan.layout(name)
+    for kind, name in (("tensor", "tensor"), ("data", "common"), ("experts' data", "own")):
+        layout, size = plan.layout(name), plan.sizes[name]
         if (members := len(layout.domains)) > 1 and size:
             sizes[kind] = min(scaled_ring(members, size // len(layout.rails), share)[1] / members, SLICE)
-    for kind, whole in (("expert", plan.expert_size / plan.ep), ("pipeline", plan.pipeline_size)):
+    for kind, whole in (("expert", plan.sizes["expert"] / plan.ep), ("pipeline", plan.sizes["pipeline"])):
         if plan.layout(kind).crosses_fabric and whole:
             sizes[kind] = whole * share
     return sizes

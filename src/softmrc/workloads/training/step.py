@@ -9,13 +9,11 @@ from softmrc.workloads import program as ops
 from softmrc.workloads.collectives import Collective
 from softmrc.workloads.program import NetworkParameters, Process, Program
 from softmrc.workloads.scale_up import SCALE_UP_LATENCY, off_fabric
-from softmrc.workloads.training import scaling
 from softmrc.workloads.training.extrapolation import Extrapolation
 from softmrc.workloads.training.plan import KINDS, TrainingPlan
-from softmrc.workloads.training.scaling import ScaledStep
+from softmrc.workloads.training.scaling import ScaledStep, warn_of_small_messages
 
-_GROUPS = ("tensor", "expert", "common", "own")
-_STREAMS = (*_GROUPS, "forward", "backward")
+_STREAMS = ("tensor", "expert", "common", "own", "forward", "backward")
 
 
 class Training(Program):
@@ -24,14 +22,14 @@ class Training(Program):
         self.steps = steps
         self.plan = plan
         self.short = short = ScaledStep.of(plan, scale)
-        self.scale_up = plan.domains
+        self.scale_up = plan.scale_up
         self.least_bypass_time = SCALE_UP_LATENCY
         self._network = network
-        each, boundary, once = scaling.fabric_bytes(plan)
+        each, boundary, once = plan.fabric_bytes
         per_rank = short.microbatches * (each * short.layers + boundary) + once * short.layers
         self.fabric_bytes = int(per_rank * short.share * steps * len(plan.gpus))
         self.pairs = len(plan.gpus) * plan.ep
-        self.notes = scaling.warn_of_small_messages(plan, short, network.bdp)
+        self.notes = warn_of_small_messages(plan, short, network.bdp)
         if plan.model.layers % plan.pp:
             self.notes.append(f"pp does not divide the {plan.model.layers} layers, so every stage has {plan.layers}")
 
@@ -84,9 +82,8 @@ class _TrainingRank:
     def __init__(self, plan: TrainingPlan, short: ScaledStep, rank: int) -> None:
         self._plan = plan
         self._short = short
-        self._rank = rank
-        self._groups = {name: plan.group(rank, name) for name in _GROUPS}
-        self._stages = plan.group(rank, "pipeline")
+        self._groups = {name: plan.group(rank, name) for name in plan.sizes}
+        self._stages = self._groups["pipeline"]
         self._stage = self._stages.index(rank)
         self._calls: Counter[str] = Counter()
         self._times: dict[str, list[int]] = defaultdict(list)
@@ -107,8 +104,8 @@ class _TrainingRank:
         for kind, times in self._times.items():
             # The first stage's gradients end last, and only its last layer's have the NIC to themselves.
             if kind != "data" or self._stage == 0:
-                group = self._plan.group(self._rank, "common" if kind == "data" else kind)
-                where = "far" if self._plan.domains.layout(group).crosses_fabric else "near"
+                group = self._groups["common" if kind == "data" else kind]
+                where = "far" if self._plan.scale_up.layout(group).crosses_fabric else "near"
                 time = times[-1] if kind == "data" else sum(times) // len(times)
                 yield ops.AddToCounter(f"{kind} time {where} {number}", time)
                 yield ops.AddToCounter(f"{kind} ranks {where} {number}", 1)
@@ -117,60 +114,47 @@ class _TrainingRank:
 
     def _pass(self, name: str, direction: int, is_last: bool) -> Process:
         plan, flow = self._plan, self._next_flow(name)
-        size = max(round(plan.pipeline_size * self._short.share), 1)
+        size = max(round(plan.sizes["pipeline"] * self._short.share), 1)
         if 0 <= self._stage - direction < plan.pp:
             yield ops.Receive(self._stages[self._stage - direction], size, flow, 0)
         for _ in range(self._short.layers):
             yield from self._layer(direction)
             if is_last:
-                self._reducing = yield ops.Start(self._reduce_gradients(self._reducing))
+                gradients = [self._collective(name, "data") for name in ("common", "own")]
+                self._reducing = yield ops.Start(self._timed("data", gradients, after=self._reducing))
         if 0 <= self._stage + direction < plan.pp:
-            sending = _send(self._stages[self._stage + direction], size, flow)
-            self._tasks.append((yield ops.Start(self._timed("pipeline", sending) if direction > 0 else sending)))
+            sending = (ops.Send(self._stages[self._stage + direction], size, flow, 0, "pipeline"), ops.WaitSends())
+            process = self._timed("pipeline", sending) if direction > 0 else ops.in_order(*sending)
+            self._tasks.append((yield ops.Start(process)))
 
     def _layer(self, direction: int) -> Process:
-        plan, factor = self._plan, self._short.share * (1 if direction > 0 else 2)
-        attention, mlp = (round(time * factor) for time in plan.forward_times)
-        for part in ("attention", "mlp")[::direction]:
-            if part == "mlp":
-                yield from self._communicate("expert", plan.expert_size, direction)
-                yield ops.Compute(mlp)
-                yield from self._communicate("expert", plan.expert_size, direction)
-            else:
-                yield ops.Compute(attention)
-            yield from self._communicate("tensor", plan.activations, direction)
+        factor = self._short.share * (1 if direction > 0 else 2)
+        attention, mlp = (ops.Compute(round(time * factor)) for time in self._plan.forward_times)
+        # Each half is its compute, and the groups that communicate before and after it.
+        halves = ((attention, (), ("tensor",)), (mlp, ("expert",), ("expert", "tensor")))
+        for compute, before, after in halves[::direction]:
+            yield from self._communicate(before, direction)
+            yield compute
+            yield from self._communicate(after, direction)
 
-    def _communicate(self, name: str, size: int, direction: int) -> Process:
-        if len(self._groups[name]) > 1:
-            process = self._collective(name, size, name)
-            # Going backward, it may share the NIC with gradients.
-            yield from self._timed(name, process) if direction > 0 else process
+    def _communicate(self, names: Sequence[str], direction: int) -> Process:
+        for name in names:
+            if len(self._groups[name]) > 1:
+                collective = self._collective(name, name)
+                # Going backward, it may share the NIC with gradients.
+                yield from self._timed(name, [collective]) if direction > 0 else ops.in_order(collective)
 
-    def _collective(self, name: str, size: int, label: str) -> Process:
+    def _collective(self, name: str, label: str) -> Collective:
         kind, algorithm = ("all-to-all", "pairwise") if name == "expert" else ("all-reduce", "ring")
-        group, flow = self._groups[name], self._next_flow(name)
-        if len(group) > 1 and size:
-            yield Collective(kind, algorithm, group, size, flow, label, (), self._plan.domains, self._short.share)
+        plan, group, flow = self._plan, self._groups[name], self._next_flow(name)
+        return Collective(kind, algorithm, group, plan.sizes[name], flow, label, (), plan.scale_up, self._short.share)
 
-    def _reduce_gradients(self, earlier: Any) -> Process:
-        if earlier is not None:
-            yield ops.Join(earlier)
-        yield from self._timed("data", self._reduce_layer())
-
-    def _reduce_layer(self) -> Process:
-        for name, size in zip(("common", "own"), self._plan.gradient_sizes, strict=True):
-            yield from self._collective(name, size, "data")
-
-    def _timed(self, kind: str, process: Process) -> Process:
+    def _timed(self, kind: str, operations: Sequence[ops.Operation], after: Any = None) -> Process:
+        yield ops.Join(after)
         start = yield ops.Now()
-        yield from process
+        yield from ops.in_order(*operations)
         self._times[kind].append((yield ops.Now()) - start)
 
     def _next_flow(self, stream: str) -> int:
         self._calls[stream] += 1
         return self._calls[stream] * len(_STREAMS) + _STREAMS.index(stream)
-
-
-def _send(peer: int, size: int, flow: int) -> Process:
-    yield ops.Send(peer, size, flow, 0, "pipeline")
-    yield ops.WaitSends()

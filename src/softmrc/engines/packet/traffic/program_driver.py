@@ -1,6 +1,6 @@
 """Plays a job whose ranks each run a program."""
 
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -62,11 +62,11 @@ class ProgramDriver:
         self._ranks: dict[int, _Rank] = {}
         self._records: dict[int, FlowRecord] = {}
         self._messages_left: Counter[int] = Counter()
-        self._deliveries: dict[int, Delivery] = {}
+        self._deliveries: dict[int, Delivery] = defaultdict(Delivery)
         self._step_ends: dict[int, int] = {}
         self._counts: Counter[str] = Counter()
         self._ended_at = 0
-        self._notifications_sent = 0  # it keeps in order those that a GPU sends at one time
+        self._serial = 0  # it keeps in order those that a GPU sends at one time
         self._numbers = {gpu: number for number, gpu in enumerate(program.gpus)}
         for number, gpu in enumerate(program.gpus):
             if traffic.owns(gpu):
@@ -103,10 +103,7 @@ class ProgramDriver:
                 self._step(endpoint, task, now)
 
     def delivery(self, source: int, destination: int, flow: int) -> Delivery:
-        key = self._flow_key(flow, source, destination)
-        if key not in self._deliveries:
-            self._deliveries[key] = Delivery()
-        return self._deliveries[key]
+        return self._deliveries[self._flow_key(flow, source, destination)]
 
     def received(self, source: int, destination: int, flow: int, tag: int, size: int, now: int) -> None:
         rank, message = self._ranks[destination], (source, flow, tag)
@@ -187,15 +184,13 @@ class ProgramDriver:
             case ops.Notify() if operation.peer is None:
                 self._notify(rank, operation.notification, now)
             case ops.Notify(notification, int(peer)):
-                self._notifications_sent += 1
+                self._serial += 1
                 time, gpu = now + (self._program.least_bypass_time or 0), self._program.gpus[peer]
-                self._traffic.signal(
-                    gpu, (time, self._job, rank.gpu, gpu, _NOTIFIED, self._notifications_sent, *notification)
-                )
+                self._traffic.signal(gpu, (time, self._job, rank.gpu, gpu, _NOTIFIED, self._serial, *notification))
             case ops.WaitSends() if task.sends > operation.left:
                 task.waits_for_sends = operation.left
                 return False
-            case ops.Join() if not operation.task.is_done:
+            case ops.Join() if operation.task is not None and not operation.task.is_done:
                 operation.task.joiner = task
                 return False
             case ops.EndStep():
