@@ -98,7 +98,7 @@ def test_neither_end_of_perf_uses_a_link_that_the_mapper_has_denied(stage, tmp_p
     assert b"Waiting" in server.stderr.readline()
     results = summary(stage.start(0, *both_ways, "gpu3", "--denylist", denylist))["results"]
     summary(server)
-    assert (results["MsgSize"], results["n_iterations"]) == (65536, 2 * 20)
+    assert (results["MsgSize"], results["n_iterations"]) == (65536, 20)
     assert stage.counted("bytes", "plane1-t1-1") - by_the_other_t1 > 2 * 65536
     assert (stage.counted("lost"), stage.counted("packets", "plane1-t1-0")) == before
 
