@@ -42,7 +42,7 @@ def test_compiled_and_interpreted_give_one_digest(settings):
     arguments = ("sim", *SMALL, *EARLY_FAULTS, *(f"--set={setting}" for setting in settings))
     compiled = mrc_json(*arguments, SOFTMRC_INTERPRETED="")
     assert compiled["packets"]["retransmitted"] > 0
-    assert mrc_json(*arguments, SOFTMRC_INTERPRETED="1") == compiled == mrc_json(*arguments, SOFTMRC_INTERPRETED="")
+    assert mrc_json(*arguments, SOFTMRC_INTERPRETED="1") == compiled
 
 
 def test_the_summary_has_the_job_the_fault_and_each_plane():

@@ -72,12 +72,12 @@ def test_small_all_reduces_take_as_many_hops_as_their_algorithms_have_steps():
 
 
 def test_a_ring_all_reduce_nears_the_links_and_rides_out_four_black_holes():
-    job = [collective("all-reduce", "256MiB")]
-    calm = run(job).jobs[0]
+    job, options = [collective("all-reduce", "64MiB")], {"gpus": 16, "fabric": {"t0_down": 8}}
+    calm = run(job, **options).jobs[0]
     assert 85 <= calm.busbw_GBps <= 96.3
-    assert calm.algbw_GBps == pytest.approx(calm.busbw_GBps * 64 / 126)
-    holes = [fault(f"plane{n}/t1-{3 * n}", "blackhole", at=f"{500 + 1000 * n}us", duration="800us") for n in range(4)]
-    hit = run(job, holes)
+    assert calm.algbw_GBps == pytest.approx(calm.busbw_GBps * 16 / 30)
+    holes = [fault(f"plane{n}/t1-{2 * n}", "blackhole", at=f"{125 + 250 * n}us", duration="200us") for n in range(4)]
+    hit = run(job, holes, **options)
     assert min(each.lost_packets for each in hit.faults) > 0
     assert hit.time_us <= 1.08 * calm.time_us
 
@@ -155,9 +155,14 @@ def test_gradients_overlap_the_backward_pass():
 
 
 @pytest.mark.parametrize("transport", [{}, ROCE], ids=["mrc", "roce"])
-@pytest.mark.parametrize(("model", "ep"), [("small-dense", 1), ("small-moe", 8)])
-def test_a_scaled_step_is_labelled_and_near_the_whole_one(transport, model, ep):
-    whole, scaled = (run([training(model, tp=4, pp=2, ep=ep, scale=scale)], **transport) for scale in (1, 0.1))
+@pytest.mark.parametrize(
+    ("job", "gpus"),
+    [(training("small-dense", tp=4, pp=2), 64), (training("small-moe", tp=2, pp=2, ep=4, scale_up=4), 16)],
+    ids=["dense", "experts"],
+)
+def test_a_scaled_step_is_labelled_and_near_the_whole_one(transport, job, gpus):
+    options = transport | {"gpus": gpus, "fabric": transport.get("fabric", {}) | {"t0_down": gpus // 2}}
+    whole, scaled = (run([job | {"scale": scale}], **options) for scale in (1, 0.1))
     assert 0.05 < scaled.packets.data / whole.packets.data < 0.12
     assert (whole.jobs[0].extrapolated, scaled.jobs[0].extrapolated) == (False, True)
     assert scaled.jobs[0].step_time_us == pytest.approx(whole.jobs[0].step_time_us, rel=0.1)
@@ -212,8 +217,11 @@ FLAP_CASES = {
 }
 
 
-@pytest.mark.parametrize("case", FLAP_CASES)
-def test_sampled_flaps_estimate_what_a_full_length_run_loses(case):
+# The less that is lost, the longer the run and the more samples it takes to tell. None leaves those to the estimate.
+@pytest.mark.parametrize(
+    ("case", "length", "samples"), [("a NIC's link", 4000, None), ("short flaps", 2000, None), ("roce", 2000, 128)]
+)
+def test_sampled_flaps_estimate_what_a_full_length_run_loses(case, length, samples):
     fabric, transport, target, down_for, per_minute = FLAP_CASES[case]
 
     def outcome(iterations, *faults):
@@ -221,8 +229,8 @@ def test_sampled_flaps_estimate_what_a_full_length_run_loses(case):
         return run([job], faults, gpus=8, fabric={"t0_down": 4, "link_rate": "10G", **fabric}, **transport)
 
     flaps = fault(target, "flap", per_minute=per_minute, down_for=down_for)
-    lost = 100 * (1 - outcome(200).time_us * 20 / outcome(4000, flaps | {"samples": 0}).time_us)
-    estimated = outcome(1, flaps).time_lost_percent
+    lost = 100 * (1 - outcome(length // 20).time_us * 20 / outcome(length, flaps | {"samples": 0}).time_us)
+    estimated = outcome(1, flaps | {"samples": samples} if samples else flaps).time_lost_percent
     assert estimated == pytest.approx(lost, rel=0.2, abs=0.1)
 
 

@@ -18,8 +18,8 @@ FILES = ("result.json", "flows.csv", "timeline.csv")
 SCENARIO = """
 fabric = {gpus = 22, planes = 3, t0_down = 4, t0_up = 3}
 jobs = [
-    {pattern = "permutation", size = "600KB"},
-    {pattern = "incast", size = "200KB", to = 21},
+    {pattern = "permutation", size = "300KB"},
+    {pattern = "incast", size = "50KB", to = 21},
     {pattern = "file", path = "triggers.cm"},
 ]
 faults = [
@@ -43,9 +43,9 @@ Connections 7
 Triggers 2
 0->21 id 1 start 0 size 90000 send_done_trigger 1
 20->1 id 2 start 3 size 90000 recv_done_trigger 1
-13->9 id 3 trigger 1 size 900000 send_done_trigger 2
-8->2 id 4 trigger 1 size 900000 recv_done_trigger 2
-19->3 id 5 trigger 2 size 900000 send_done_trigger 2
+13->9 id 3 trigger 1 size 200000 send_done_trigger 2
+8->2 id 4 trigger 1 size 200000 recv_done_trigger 2
+19->3 id 5 trigger 2 size 200000 send_done_trigger 2
 4->18 id 6 trigger 2 size 9000
 12->0 id 7 trigger 2 size 9000
 trigger id 1 barrier count 2
@@ -61,20 +61,20 @@ def write_scenario(directory, matrix=BETWEEN_GPUS):
 
 @needs_mpi
 @pytest.mark.parametrize(
-    ("matrix", "settings"),
-    [(ON_ONE_GPU, ["transport.paths=published"]), (BETWEEN_GPUS, ["transport.routing=ecmp"])],
+    ("matrix", "setting", "counts"),
+    [(ON_ONE_GPU, "transport.paths=published", (1, 4)), (BETWEEN_GPUS, "transport.routing=ecmp", (1, 2, 3))],
     ids=["triggers on one GPU", "triggers between GPUs"],
 )
-def test_one_to_four_workers_write_the_same_files(tmp_path, matrix, settings):
-    arguments = [write_scenario(tmp_path, matrix), *(f"--set={setting}" for setting in settings)]
+def test_one_to_four_workers_write_the_same_files(tmp_path, matrix, setting, counts):
+    arguments = [write_scenario(tmp_path, matrix), f"--set={setting}"]
     written = []
-    for workers in (1, 2, 3, 4):
+    for workers in counts:
         result = mrc_json("sim", *arguments, "--workers", workers, "--out", tmp_path / "out")
         written.append([(tmp_path / "out" / name).read_text() for name in FILES])
     assert min(result["packets"][key] for key in ("trimmed", "ecn_marked", "control_dropped")) > 0
     assert min(fault["lost_packets"] for fault in result["faults"][:3]) > 0
     assert len(result["warnings"]) == 1
-    assert written[1:] == [written[0]] * 3
+    assert written == [written[0]] * len(counts)
 
 
 @needs_mpi

@@ -3,19 +3,35 @@
 import gc
 import importlib
 import os
+import pkgutil
 import sys
 import time
 import traceback
+from functools import cache
 
+from softmrc import Result, Scenario
 from softmrc.cli.main import main
 
-# The commands import these only when they run.
-for name in ("report.perf", "report.transfer", "device.transfer.sender", "device.transfer.receiver"):
-    importlib.import_module(f"softmrc.{name}")
+_OTHER_PROGRAMS = ("__main__", "examples", "torch", "worker")
+
+
+def _import_all(package):
+    for module in pkgutil.iter_modules(getattr(importlib.import_module(package), "__path__", [])):
+        if module.name not in _OTHER_PROGRAMS:
+            _import_all(f"{package}.{module.name}")
+
+
+@cache
+def _prepare():
+    """Does once what the commands put off until they run, and so each fork would do again."""
+    _import_all("softmrc")
+    for model in (Result, Scenario):
+        model.model_rebuild()
 
 
 def forked(arguments, before=None):
     """Options for Popen, whose child then runs the command in place of an exec. `before` runs in the child."""
+    _prepare()
 
     def run():
         status = 1

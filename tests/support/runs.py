@@ -8,6 +8,8 @@ from pathlib import Path
 
 from softmrc import Scenario, simulate
 
+from support.forked import forked
+
 ROOT = Path(__file__).resolve().parents[2]
 EXAMPLES = ROOT / "examples"
 MRC = [sys.executable, "-m", "softmrc"]
@@ -35,9 +37,13 @@ def fault(target, kind, **more):
 
 
 def mrc(*arguments, cwd=None, **environment):
-    done = subprocess.run(
-        [*MRC, *map(str, arguments)], capture_output=True, text=True, cwd=cwd, env=os.environ | environment, timeout=300
-    )
+    """In a fork of this process, unless it is given a variable that only a new interpreter reads."""
+    words = list(map(str, arguments))
+    if any(name.startswith(("PYTHON", "SOFTMRC_INTERPRETED")) for name in environment):
+        options = {"env": os.environ | environment}
+    else:
+        options = forked(words, lambda: os.environ.update(environment))
+    done = subprocess.run([*MRC, *words], capture_output=True, text=True, cwd=cwd, timeout=300, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
 
