@@ -5,14 +5,15 @@ import subprocess
 
 import pytest
 
-from support.runs import EXAMPLES, mrc, mrc_json
+from support.runs import EXAMPLES, MRC, mrc, mrc_json
 
 NAMES = sorted(path.stem for path in EXAMPLES.glob("*.toml"))
 
 
 def test_the_demo_shows_both_halves_and_ends_with_a_command_that_works(tmp_path):
-    done = mrc("demo", cwd=tmp_path)
-    assert done.returncode == 0
+    # Not a fork, since its last line depends on how it was started
+    done = subprocess.run([*MRC, "demo"], cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr
     assert "routed round the switch" in done.stdout
     assert "the checksums agree" in done.stdout
     shares = [float(share) for share in re.findall(r"127\.0\.1\.\d.* ([\d.]+)%", done.stdout)]
@@ -32,6 +33,7 @@ def test_the_examples_are_listed_and_a_wrong_name_is_corrected():
 def test_each_example_runs_and_meets_its_faults(tmp_path, name):
     (tmp_path / "my.toml").write_text(mrc("example", name).stdout)
     smaller = {
+        "all-reduce": ["--set=jobs.0.iterations=2"],
         "full-scale": ["--set=fabric.gpus=1000"],
         "moe-training": ["--set=fabric.gpus=128", "--set=faults.0.samples=1"],
     }

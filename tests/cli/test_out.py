@@ -17,7 +17,7 @@ from softmrc.outputs.manifest import NAME
 from softmrc.studies.sweep.plan import name_of
 
 from support.processes import needs_mpi, on_ranks
-from support.runs import MRC, ROOT, mrc, mrc_json
+from support.runs import ROOT, mrc, mrc_json
 
 RELEASED = ROOT / "tests/promises/without_manifest"  # written by 0.1.0; the reports' scripts and charts are cut out
 FLOWS = "src,dst,size\n0,1,4096\n"
@@ -28,21 +28,6 @@ COMMANDS = {
     "sweep": ["sweep", "my.toml", "--vary=seed=1"],
     "plan": ["plan", "--gpus=512", "--export=scenario", "--export=cabling"],
 }
-# `mrc`, which runs a statement when it first opens or renames a file whose name has some text in it
-HOOKED = """
-import os, sys
-from pathlib import Path
-from softmrc.cli.main import main
-
-text, statement = sys.argv.pop(1), [sys.argv.pop(1)]
-
-def hook(event, arguments):
-    if event in ("open", "os.rename") and statement and text in f"{event} {arguments[0]}":
-        exec(statement.pop())
-
-sys.addaudithook(hook)
-main()
-"""
 POLICY = """
 import os, pathlib, softmrc
 
@@ -79,11 +64,15 @@ def released(command):
     return content()
 
 
-def hooked(text, statement, *arguments):
-    command = [sys.executable, "-c", HOOKED, text, statement, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert "Traceback" not in done.stderr, done.stderr
-    return done
+def signalled(text, stop, *arguments):
+    """Runs `mrc`, which gets the signal when it first opens or renames a file whose name has that text in it."""
+    unsent = [stop]
+
+    def hook(event, details):
+        if event in ("open", "os.rename") and unsent and text in f"{event} {details[0]}":
+            os.kill(os.getpid(), unsent.pop())
+
+    return mrc(*arguments, before=lambda: sys.addaudithook(hook))
 
 
 def meddling(statement):
@@ -236,12 +225,8 @@ def test_a_designs_folder_knows_its_own_changes():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_write_that_fails_leaves_all_as_it_was(command):
     before = released(command)
-    done = subprocess.run(
-        [*MRC, *COMMANDS[command], "--out=out"],
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20480, 20480)),
-    )
+    limit = (resource.RLIMIT_FSIZE, (20480, 20480))
+    done = mrc(*COMMANDS[command], "--out=out", before=lambda: resource.setrlimit(*limit))
     assert (done.returncode, content()) == (2, before)
     assert f"cannot write out/{'cabling.csv' if command == 'plan' else 'report.html'}: file too large" in done.stderr
 
@@ -262,7 +247,7 @@ def test_a_rename_that_fails_is_undone(monkeypatch):
 
 
 def test_what_a_killed_run_left_is_cleared():
-    hooked(".flows.csv.", "os.kill(os.getpid(), 9)", *COMMANDS["sim"], "--out=out")
+    signalled(".flows.csv.", signal.SIGKILL, *COMMANDS["sim"], "--out=out")
     assert listed() == {".softmrc.part"}
     write({"a": "1"})
     assert listed() == {"a"}
@@ -279,7 +264,7 @@ def test_what_a_killed_run_left_is_cleared():
     ],
 )
 def test_a_signal_while_writing_keeps_what_was_finished(command, moment, stop, expected):
-    done = hooked(moment, f"os.kill(os.getpid(), {stop:d})", *COMMANDS[command], "--out=out")
+    done = signalled(moment, stop, *COMMANDS[command], "--out=out")
     assert (done.returncode, listed()) == (130, expected)
     assert [name for name in content() if ".part" in name] == []
     assert {Result.load(path).finished for path in Path("out").rglob("result.json")} == {True}
@@ -287,7 +272,7 @@ def test_a_signal_while_writing_keeps_what_was_finished(command, moment, stop, e
 
 
 def test_a_signal_during_an_export_leaves_nothing():
-    done = hooked(".cabling.csv.", "os.kill(os.getpid(), 15)", *COMMANDS["plan"], "--out=new/out")
+    done = signalled(".cabling.csv.", signal.SIGTERM, *COMMANDS["plan"], "--out=new/out")
     assert (done.returncode, Path("new").exists()) == (130, False)
 
 

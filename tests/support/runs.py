@@ -36,13 +36,22 @@ def fault(target, kind, **more):
     return {"target": target, "kind": kind, **more}
 
 
-def mrc(*arguments, cwd=None, **environment):
-    """In a fork of this process, unless it is given a variable that only a new interpreter reads."""
+def mrc(*arguments, cwd=None, before=None, **environment):
+    """In a fork of this process, unless it is given a variable that only a new interpreter reads.
+
+    `before` runs first, in the command's process.
+    """
+
+    def prepare():
+        os.environ.update(environment)
+        if before is not None:
+            before()
+
     words = list(map(str, arguments))
     if any(name.startswith(("PYTHON", "SOFTMRC_INTERPRETED")) for name in environment):
-        options = {"env": os.environ | environment}
+        options = {"env": os.environ | environment, "preexec_fn": before}
     else:
-        options = forked(words, lambda: os.environ.update(environment))
+        options = forked(words, prepare)
     done = subprocess.run([*MRC, *words], capture_output=True, text=True, cwd=cwd, timeout=300, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return done
