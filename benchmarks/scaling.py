@@ -1,4 +1,4 @@
-"""How cost grows with the fabric, the flows and the processes: the last table of docs/performance.md.
+"""How cost grows with the fabric, the flows and the processes: a table of docs/performance.md.
 
     python benchmarks/scaling.py
 
