@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 from math import inf
 
+from softmrc.engines.packet.switches.shared_buffer import pause
 from softmrc.fabric.topology import GPU
 from softmrc.protocol import codes
 from softmrc.transports.roce import frames
@@ -24,7 +25,7 @@ class Books:
         self.topology = recording.design.topology
         self.transport = recording.design.scenario.transport
         self.is_mrc = self.transport.kind == "mrc"
-        self.packets = [one for one in recording.journeys if one.opcode not in (frames.PAUSE, frames.RESUME)]
+        self.packets = [one for one in recording.journeys if one.opcode not in (pause.XOFF, pause.XON)]
 
     def arrival(self, journey):
         """When it reached a NIC; infinity if it never did."""
@@ -127,7 +128,7 @@ def each_packet_ends_once(books):
             seen["lost to faults"] += journey.hops[-1].is_lost
         if is_dropped and not (journey.hops[-1].is_lost or books.is_mrc) and books.transport.pfc:
             yield f"{journey} is dropped in a switch, in spite of PFC"
-    seen["pauses"] = sum(journey.opcode == frames.PAUSE for journey in books.recording.journeys)
+    seen["pauses"] = sum(journey.opcode == pause.XOFF for journey in books.recording.journeys)
     for exchange in books.connections:
         seen["data"] += len(exchange.sizes)
         seen["retransmitted"] += len(exchange.data) - len(exchange.sizes)
