@@ -21,7 +21,7 @@ from processes import MEBIBYTE, print_heading, print_row
 
 from softmrc import Scenario, simulate
 from softmrc.cli.commands.example import EXAMPLES
-from softmrc.fabric.fault_table import FaultTable
+from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.lab import dataplane, faults
 from softmrc.lab.build import bring_up
 from softmrc.lab.handle import LabHandle
@@ -94,7 +94,7 @@ def started(lab: Lab, gpu: int, *arguments: object) -> Iterator["subprocess.Pope
 
 def measured(case: Case, original: Path) -> tuple[float, int]:
     """Likewise, and the packets that the switches trimmed. Each copy is compared with the original."""
-    tables = [FaultTable.model_validate(fault) for fault in case.faults]
+    tables = [FaultSpec.model_validate(fault) for fault in case.faults]
     with lab_of(case) as lab, ExitStack() as stack:
         ports = lab.network.ports.values()
         for table in tables:

@@ -43,7 +43,7 @@ def longer_flows() -> None:
 
 
 def memory_estimate() -> None:
-    from softmrc.engines.packet.memory import estimate
+    from softmrc.engines.packet.memory_estimate import estimate
     from softmrc.engines.packet.model import design_of
     from softmrc.scenario.scenario import Scenario
 

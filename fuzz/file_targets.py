@@ -13,14 +13,14 @@ from softmrc.engines.packet.model import design_of
 from softmrc.fabric.addressing import Addressing
 from softmrc.fabric.denylist import load_denylist
 from softmrc.fabric.hosts import build_host, host_text, load_host
-from softmrc.fabric.table import Fabric
+from softmrc.fabric.spec import FabricSpec
 from softmrc.fabric.topology import Element, Link
 from softmrc.scenario.file_jobs import FILE_KEYS
 
 from support.runs import EXAMPLES, fault, flow, run
 
-TWO_TIERS = Fabric(gpus=8, planes=2, t0_down=2).topology()
-THREE_TIERS = Fabric(gpus=16, planes=1, tiers=3, t0_down=2, t1_down=2).topology()
+TWO_TIERS = FabricSpec(gpus=8, planes=2, t0_down=2).topology()
+THREE_TIERS = FabricSpec(gpus=16, planes=1, tiers=3, t0_down=2, t1_down=2).topology()
 _MOST_GPUS_READ = 1024
 _OPTIONS = """format = 1
 [fabric]

@@ -11,7 +11,7 @@ from softmrc import InputError, Result, Scenario, documents
 from softmrc.documents import load_json, parse_toml
 from softmrc.fabric import denylist
 from softmrc.fabric.hosts import load_host
-from softmrc.fabric.table import Fabric
+from softmrc.fabric.spec import FabricSpec
 from softmrc.mapper.scan import scan
 from softmrc.scenario.overrides import parse_assignments
 from softmrc.studies.sweep.plan import parse_variations
@@ -140,7 +140,7 @@ def test_flags_past_a_limit_are_refused():
 
 def test_a_fabric_too_large_to_map_is_refused_before_any_probe():
     with pytest.raises(InputError, match="at most 4,000,000 can be mapped"):
-        scan(Fabric(gpus=2**21, planes=1).topology(), prober=None)
+        scan(FabricSpec(gpus=2**21, planes=1).topology(), prober=None)
 
 
 def test_a_name_that_no_file_can_have_gets_a_short_message(tmp_path):

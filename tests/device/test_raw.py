@@ -17,13 +17,13 @@ from softmrc.device.carriers.raw_filter import COUNTED
 from softmrc.errors import InputError
 from softmrc.fabric.addressing import Addressing
 from softmrc.fabric.hosts import build_host, host_text
-from softmrc.fabric.table import Fabric
+from softmrc.fabric.spec import FabricSpec
 from softmrc.lab import namespaces
 
 from support.devices import FakeClock, by_turns, join, pattern
 from support.transfers import failure
 
-SCHEME = Addressing(Fabric.model_validate({"gpus": 4, "planes": 2, "link_rate": "1G", "t0_down": 2}).topology())
+SCHEME = Addressing(FabricSpec.model_validate({"gpus": 4, "planes": 2, "link_rate": "1G", "t0_down": 2}).topology())
 SWITCH_MAC = "02:00:00:00:00:aa"
 PACKETS = 40
 TRIMMABLE, TRIMMED, CE = 4, 12, 3

@@ -8,7 +8,7 @@ import pytest
 
 from softmrc import InputError, Scenario, simulate
 from softmrc.cli import progress
-from softmrc.engines.packet import memory
+from softmrc.engines.packet import memory_estimate
 
 from support.runs import EXAMPLES, MRC, fault, flow, permutation, run
 
@@ -26,7 +26,7 @@ def test_the_last_t0_of_100000_gpus_is_partly_filled_and_works():
 
 
 def test_a_run_that_cannot_fit_is_refused_with_the_estimate(monkeypatch):
-    monkeypatch.setattr(memory, "machine_limit", lambda: 2**28)
+    monkeypatch.setattr(memory_estimate, "machine_limit", lambda: 2**28)
     with pytest.raises(
         InputError, match=r"needs at least \d+.* MiB of memory, by estimate, and this machine allows 256 MiB"
     ):
@@ -35,7 +35,7 @@ def test_a_run_that_cannot_fit_is_refused_with_the_estimate(monkeypatch):
 
 
 def test_long_cables_do_not_make_a_small_run_look_large(monkeypatch):
-    monkeypatch.setattr(memory, "machine_limit", lambda: 2**25)
+    monkeypatch.setattr(memory_estimate, "machine_limit", lambda: 2**25)
     assert run([flow("1GiB")], fabric={"uplink_latency": "10ms"}).finished
 
 
@@ -49,7 +49,7 @@ def test_the_full_scale_example_is_refused_under_a_small_ulimit():
 
 
 def test_machines_share_the_need_but_each_process_lists_the_flows():
-    need = memory.MemoryEstimate(shared=800, each=10)
+    need = memory_estimate.MemoryEstimate(shared=800, each=10)
     assert [need.on_machine(*split) for split in [(1, 1), (4, 4), (2, 8)]] == [810, 840, 220]
 
 
@@ -64,7 +64,7 @@ def test_a_batch_jobs_memory_limit_is_found(tmp_path, membership, files):
     for name, text in {"cgroup": membership, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert memory._cgroup_limits(tmp_path / "cgroup", tmp_path) == [1000]
+    assert memory_estimate._cgroup_limits(tmp_path / "cgroup", tmp_path) == [1000]
 
 
 def test_a_log_gets_progress_with_the_time_left_ever_less_often(monkeypatch, capsys):

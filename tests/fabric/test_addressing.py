@@ -6,7 +6,7 @@ import pytest
 from softmrc.errors import InputError
 from softmrc.fabric.addressing import Addressing, parse_block
 from softmrc.fabric.hosts import HostPort, build_host, host_text, load_host
-from softmrc.fabric.table import Fabric
+from softmrc.fabric.spec import FabricSpec
 from softmrc.fabric.topology import GPU, Element
 
 TWO_TIERS = {"gpus": 7, "planes": 2, "t0_down": 2, "t0_up": 3}
@@ -14,7 +14,7 @@ THREE_TIERS = {"gpus": 11, "planes": 2, "tiers": 3, "t0_down": 2, "t0_up": 3, "t
 
 
 def scheme_of(**keys):
-    return Addressing(Fabric(**keys).topology())
+    return Addressing(FabricSpec(**keys).topology())
 
 
 def host_of(scheme, gpu):

@@ -2,11 +2,11 @@ import pytest
 
 from softmrc.errors import InputError, NewerFormatError
 from softmrc.fabric.denylist import load_denylist, write_denylist
-from softmrc.fabric.table import Fabric
+from softmrc.fabric.spec import FabricSpec
 from softmrc.fabric.targets import Target
 from softmrc.fabric.topology import GPU, Element, Link
 
-TOPOLOGY = Fabric(gpus=8, planes=4, t0_down=2, t0_up=2).topology()
+TOPOLOGY = FabricSpec(gpus=8, planes=4, t0_down=2, t0_up=2).topology()
 
 
 def load(tmp_path, text, topology=None):

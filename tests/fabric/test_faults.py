@@ -3,7 +3,7 @@
 import random
 from itertools import product
 
-from softmrc.fabric.fault_table import FaultTable
+from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.fabric.faults import LinkFaults
 from softmrc.fabric.targets import Target, TargetIndex
 from softmrc.fabric.topology import GPU, Element, Link
@@ -25,7 +25,7 @@ def test_many_faults_on_a_link_act_as_each_does_in_any_order_of_asking():
     faults = []
     for _ in range(60):
         times = {"at": f"{draw.randrange(1000)}00ns", "duration": f"{draw.choice([1, 5, 20, 100])}00ns"}
-        faults.append(FaultTable(target="plane0", **times, **draw.choice(KINDS)).schedule())
+        faults.append(FaultSpec(target="plane0", **times, **draw.choice(KINDS)).schedule())
     link = LinkFaults(faults, RandomStream(1))
     times = [step * 100 * NS + offset for step, offset in product(range(1150), (0, 1, 100 * NS - 1))]
     for time in [*times, *reversed(times), *draw.sample(times, 500)]:

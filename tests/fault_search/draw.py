@@ -4,7 +4,7 @@ from random import Random
 
 from softmrc import Scenario
 from softmrc.engines.packet.model import design_of
-from softmrc.fabric.table import Fabric
+from softmrc.fabric.spec import FabricSpec
 from softmrc.fabric.topology import GPU, Element
 from softmrc.plugins import POLICIES
 from softmrc.workloads.benchmark import BENCHMARKS
@@ -17,7 +17,7 @@ def draw(seed):
     dice = Random(seed)
     fabric = _fabric(dice)
     transport = _roce(dice, fabric) if dice.random() < 0.2 else _mrc(dice, fabric)
-    topology = Fabric.model_validate(fabric).topology()
+    topology = FabricSpec.model_validate(fabric).topology()
     pmtu = transport.get("pmtu", 4096)
     packets = _spread(dice, 4, _MOST_PACKETS)
     count = dice.choice([1, 1, 2])

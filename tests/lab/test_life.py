@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from softmrc.errors import InputError
-from softmrc.fabric.table import Fabric
+from softmrc.fabric.spec import FabricSpec
 from softmrc.lab import build, namespaces, timer
 from softmrc.lab.handle import LabHandle
 
@@ -42,13 +42,13 @@ def test_what_is_missing_is_named_before_anything_is_changed(monkeypatch, tmp_pa
     monkeypatch.setattr(os, "geteuid", lambda: 1000)
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InputError, match=r"needs root.*iproute2.*clang.*nothing was changed"):
-        build.bring_up(lab.handle, Fabric(gpus=2, t0_down=2))
+        build.bring_up(lab.handle, FabricSpec(gpus=2, t0_down=2))
     assert is_gone(lab)
 
 
 def test_a_large_fabric_and_a_bad_name_are_refused():
     with pytest.raises(InputError, match="a lab holds"):
-        build.bring_up(LabUnderTest().handle, Fabric(gpus=1024))
+        build.bring_up(LabUnderTest().handle, FabricSpec(gpus=1024))
     with pytest.raises(InputError, match="a lab's name"):
         LabHandle("../etc")
 

@@ -118,7 +118,7 @@ def test_a_t0_defaults_to_half_of_a_51_terabit_switch(rate, ports):
 
 
 def test_every_key_is_in_the_reference():
-    from softmrc.fabric.fault_table import FaultTable
+    from softmrc.fabric.fault_spec import FaultSpec
     from softmrc.scenario import jobs, scenario
 
     reference = "".join((EXAMPLES.parent / f"docs/{page}.md").read_text() for page in ("scenario", "roce", "workloads"))
@@ -126,8 +126,8 @@ def test_every_key_is_in_the_reference():
         Scenario,
         scenario.Fabric,
         scenario.Transport,
-        FaultTable,
-        jobs.FlowTable,
+        FaultSpec,
+        jobs.FlowSpec,
         jobs.Model,
         *jobs.JobTable.__subclasses__(),
     )

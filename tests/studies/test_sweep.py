@@ -169,7 +169,7 @@ def test_an_interrupted_sweep_keeps_its_finished_runs_and_leaves_no_process(tmp_
 
 
 def test_runs_that_would_not_fit_together_take_turns(tmp_path, monkeypatch):
-    monkeypatch.setattr("softmrc.engines.packet.memory.machine_limit", lambda: 2**21)
+    monkeypatch.setattr("softmrc.engines.packet.memory_estimate.machine_limit", lambda: 2**21)
     table = {"fabric": {"gpus": 32, "t0_down": 8}, "jobs": [{"pattern": "permutation", "size": "1TiB"}]}
     pool = LocalPool(2)
     try:

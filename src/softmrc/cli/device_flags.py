@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from softmrc.cli.keeping import refuse_capture_over
+from softmrc.cli.out_flag import refuse_capture_over
 
 if TYPE_CHECKING:
     from softmrc.device.options import DeviceOptions

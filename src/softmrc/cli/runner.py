@@ -18,7 +18,7 @@ from softmrc.errors import InputError
 from softmrc.units import MICROSECOND, rounded_time
 
 if TYPE_CHECKING:
-    from softmrc.engines.observer import Inspection, Observer
+    from softmrc.engines.observer import JobInputs, Observer
     from softmrc.results.run import Run
     from softmrc.scenario.scenario import Scenario
 
@@ -83,7 +83,7 @@ class Runner:
         scenario: "Scenario",
         traces: bool = False,
         label: str = "Simulating",
-        understood: "Callable[[Inspection], None] | None" = None,
+        understood: "Callable[[JobInputs], None] | None" = None,
         capture: tuple[int, Path] | None = None,
     ) -> "Run":
         """Shows its progress, and lets Ctrl-C stop it with its result kept."""

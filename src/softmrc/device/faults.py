@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from pydantic import Field, ValidationError, field_validator
 
 from softmrc.errors import InputError
-from softmrc.fabric.fault_table import FaultTable
+from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.fabric.targets import Target
 from softmrc.schema import Rate, Time, explain
 
@@ -17,11 +17,11 @@ _BY_CHANCE = {"probability": "0.01"}
 _NUMBERS = {"probability": float, "factor": float, "per_minute": float, "seed": int}
 
 
-class DeviceFault(FaultTable):
+class DeviceFault(FaultSpec):
     """A scenario's fault, with the further kinds that a real network has, on a plane."""
 
     needs: ClassVar[Mapping[str, Mapping[str, str]]] = {
-        **FaultTable.needs,
+        **FaultSpec.needs,
         **dict.fromkeys(("corrupt", "duplicate", "trim", "mark"), _BY_CHANCE),
         "slow": {"rate": "100M"},
         "delay": {"delay": "1ms"},

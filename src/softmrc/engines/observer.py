@@ -17,7 +17,7 @@ _HOURS_OF_TRAFFIC = 10 << 40
 
 
 @dataclass(frozen=True)
-class Inspection:
+class JobInputs:
     """What a scenario's jobs read, by their names. The scenario has every default filled in."""
 
     scenario: Scenario
@@ -25,7 +25,7 @@ class Inspection:
     warnings: list[str]
 
     @classmethod
-    def of(cls, design: Design, workloads: Sequence[Workload]) -> "Inspection":
+    def of(cls, design: Design, workloads: Sequence[Workload]) -> "JobInputs":
         files = {job.name: workload.file for job, workload in zip(design.scenario.jobs, workloads, strict=True)}
         return cls(design.scenario, files, notes_of(workloads))
 
@@ -42,7 +42,7 @@ class Observer:
     progress: Progress | None = None
     traces: bool = False
     admit: Callable[[int], None] | None = None
-    understood: Callable[[Inspection], None] | None = None
+    understood: Callable[[JobInputs], None] | None = None
     capture: tuple[int, Path] | None = None  # a GPU, and the file for its packets
     owns_process: bool = False  # only the `mrc` command does, and may have a run tune the process to itself
     runs_done: int = 0

@@ -4,8 +4,8 @@ import gc
 from collections.abc import Callable
 from dataclasses import replace
 
-from softmrc.engines import flaps
-from softmrc.engines.observer import Inspection, Observer
+from softmrc.engines import flap_estimate
+from softmrc.engines.observer import JobInputs, Observer
 from softmrc.engines.packet.design import PacketDesign
 from softmrc.engines.packet.model import design_of
 from softmrc.engines.packet.run import run_here
@@ -19,10 +19,10 @@ def simulate(scenario: Scenario) -> Result:
     return run_in_full(scenario).result
 
 
-def inspect(scenario: Scenario) -> Inspection:
+def inspect(scenario: Scenario) -> JobInputs:
     """Read all that a run would, and no more."""
     design = design_of(scenario)
-    return Inspection.of(design, design.workloads())
+    return JobInputs.of(design, design.workloads())
 
 
 def run_in_full(
@@ -42,4 +42,4 @@ def run_in_full(
         return run_once(design_of(variant), observer).result
 
     run = run_once(design_of(scenario), observer)
-    return replace(run, result=flaps.with_estimate(run.scenario, run.result, run_again))
+    return replace(run, result=flap_estimate.with_estimate(run.scenario, run.result, run_again))

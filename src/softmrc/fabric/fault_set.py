@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from math import log
 
-from softmrc.fabric.fault_table import FaultTable
+from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.fabric.faults import Fault, LinkFaults
 from softmrc.fabric.targets import Target, TargetIndex
 from softmrc.fabric.topology import GPU, Element, Link, Topology
@@ -22,7 +22,7 @@ class FaultSet:
     `flaps_until` has, for such a table, the time after which no more flaps were drawn.
     """
 
-    def __init__(self, tables: Sequence[FaultTable], topology: Topology, seed: int) -> None:
+    def __init__(self, tables: Sequence[FaultSpec], topology: Topology, seed: int) -> None:
         self.tables = len(tables)
         self.placed: list[tuple[Target, Fault]] = []
         self.flaps_until: dict[int, int] = {}
@@ -63,7 +63,7 @@ class FaultSet:
         found = self.on(link)
         return LinkFaults(found, RandomStream(mix(self._key, port))) if found else None
 
-    def _draw_flaps(self, table: FaultTable, number: int, topology: Topology, random: RandomStream) -> None:
+    def _draw_flaps(self, table: FaultSpec, number: int, topology: Topology, random: RandomStream) -> None:
         assert table.per_minute is not None
         assert table.down_for is not None
         links = MatchingLinks(Target.parse(table.target), topology)
@@ -87,7 +87,7 @@ class FaultSet:
             self._flapping[link].append(fault)
 
 
-def _numbered(table: FaultTable, number: int) -> Fault:
+def _numbered(table: FaultSpec, number: int) -> Fault:
     fault = table.schedule()
     fault.number = number
     return fault

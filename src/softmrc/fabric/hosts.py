@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, Val
 from softmrc.documents import load_json, refuse_newer
 from softmrc.errors import InputError
 from softmrc.fabric.addressing import Addressing, address_text, parse_block
-from softmrc.fabric.table import Fabric
+from softmrc.fabric.spec import FabricSpec
 from softmrc.fabric.topology import GPU, Element, Link, Topology, links_along
 from softmrc.schema import KeyProblem, Table, Time, explain
 from softmrc.units import SECOND
@@ -74,7 +74,7 @@ class Host(Table):
     format: Literal[1] = 1
     gpu: int = Field(ge=0)
     block: Block
-    fabric: Fabric
+    fabric: FabricSpec
     ports: list[HostPort]
     round_trip: Time = 0  # the least that the NIC is to assume
 
@@ -184,7 +184,7 @@ def build_host(
         )
         for plane in range(topology.planes)
     ]
-    return Host(format=1, gpu=gpu, block=scheme.block, fabric=Fabric.shaped_like(topology), ports=ports)
+    return Host(format=1, gpu=gpu, block=scheme.block, fabric=FabricSpec.shaped_like(topology), ports=ports)
 
 
 def host_text(host: Host) -> str:

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from softmrc.errors import InputError, RunError
 from softmrc.fabric.hosts import build_host, host_text
-from softmrc.fabric.table import Fabric
+from softmrc.fabric.spec import FabricSpec
 from softmrc.files import reason, write_text
 from softmrc.lab import bpf, dataplane, namespaces, queues, system, teardown
 from softmrc.lab.handle import LabHandle
@@ -21,7 +21,7 @@ def missing() -> list[str]:
     return lacks if lacks == ["Linux"] else lacks + bpf.missing()
 
 
-def bring_up(handle: LabHandle, fabric: Fabric) -> LabNetwork:
+def bring_up(handle: LabHandle, fabric: FabricSpec) -> LabNetwork:
     """If it fails, it leaves nothing behind."""
     network = LabNetwork(queues.sized(fabric))
     system.require(missing())

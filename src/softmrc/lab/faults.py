@@ -8,12 +8,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from softmrc.errors import InputError, RunError
-from softmrc.fabric.fault_table import FaultTable
+from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.fabric.targets import Target
 from softmrc.files import reason
 from softmrc.lab import timer
+from softmrc.lab.fault_scheduler import FaultScheduler, ScheduledFault
 from softmrc.lab.running import Lab
-from softmrc.lab.scheduler import FaultScheduler, ScheduledFault
 from softmrc.schema import explain
 from softmrc.units import MILLISECOND, format_time
 
@@ -21,12 +21,12 @@ from softmrc.units import MILLISECOND, format_time
 SHORTEST_TIME = 10 * MILLISECOND
 
 
-def make_table(target: str, kind: str, keys: dict[str, Any]) -> FaultTable:
+def make_table(target: str, kind: str, keys: dict[str, Any]) -> FaultSpec:
     for key in ("target", "kind", "samples"):
         if key in keys:
             raise InputError(f"{key}: this is no key of a lab's fault; remove it")
     try:
-        table = FaultTable.model_validate({"target": target, "kind": kind.lower(), **keys})
+        table = FaultSpec.model_validate({"target": target, "kind": kind.lower(), **keys})
     except ValidationError as error:
         raise InputError("\n".join(explain(error))) from None
     up_for = table.period and table.period - (table.down_for or 0)
@@ -44,7 +44,7 @@ def current(lab: Lab) -> list[ScheduledFault]:
     return [fault for fault in _recorded(lab) if not fault.is_over(time.monotonic())]
 
 
-def inject(lab: Lab, table: FaultTable) -> None:
+def inject(lab: Lab, table: FaultSpec) -> None:
     """It takes the place of a fault of the same kind on the same target."""
     target = _checked(lab, table.target)
     table = table.model_copy(update={"target": str(target)})
@@ -56,10 +56,10 @@ def inject(lab: Lab, table: FaultTable) -> None:
     _change(lab, change)
 
 
-def heal(lab: Lab, name: str) -> list[FaultTable]:
+def heal(lab: Lab, name: str) -> list[FaultSpec]:
     """End the faults that lie wholly within a target. Returns those."""
     target = _checked(lab, name)
-    healed: list[FaultTable] = []
+    healed: list[FaultSpec] = []
 
     def change(faults: list[ScheduledFault]) -> list[ScheduledFault]:
         shares = [[target.touches(link) for link in lab.network.links_of(fault.target)] for fault in faults]
@@ -110,7 +110,7 @@ def _checked(lab: Lab, name: str) -> Target:
 
 def _recorded(lab: Lab) -> list[ScheduledFault]:
     entries = lab.handle.running()["faults"]
-    return [ScheduledFault(FaultTable.model_validate(each["table"]), each["since"], each["seed"]) for each in entries]
+    return [ScheduledFault(FaultSpec.model_validate(each["table"]), each["since"], each["seed"]) for each in entries]
 
 
 def _record(lab: Lab, faults: list[ScheduledFault]) -> None:

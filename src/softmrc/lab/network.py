@@ -7,7 +7,7 @@ from ipaddress import IPv4Network
 from softmrc.errors import InputError
 from softmrc.fabric.addressing import Addressing, SwitchTable
 from softmrc.fabric.fault_set import MatchingLinks
-from softmrc.fabric.table import Fabric
+from softmrc.fabric.spec import FabricSpec
 from softmrc.fabric.targets import Target
 from softmrc.fabric.topology import GPU, Element, Link
 
@@ -46,7 +46,7 @@ class VethPort:
 class LabNetwork:
     """`links` has the upward direction of each, and `ports` both."""
 
-    def __init__(self, fabric: Fabric) -> None:
+    def __init__(self, fabric: FabricSpec) -> None:
         self.fabric = fabric
         self.topology = topology = fabric.topology()
         links, nodes = topology.total_links, topology.gpus + topology.total_switches

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from softmrc.errors import InputError
-from softmrc.fabric.table import Fabric
+from softmrc.fabric.spec import FabricSpec
 from softmrc.fabric.topology import GPU, Link, Topology
 from softmrc.lab.network import MTU, VethPort
 from softmrc.units import NANOSECOND, SECOND, format_size
@@ -28,7 +28,7 @@ class QueueDepths(NamedTuple):
     ecn_max: int
 
 
-def sized(fabric: Fabric) -> Fabric:
+def sized(fabric: FabricSpec) -> FabricSpec:
     """With the lab's defaults for the queue's size and its thresholds filled in."""
     queue = fabric.queue
     if queue is None:
@@ -40,13 +40,13 @@ def sized(fabric: Fabric) -> Fabric:
     return fabric.model_copy(update={"queue": queue, "ecn_min": ecn_min, "ecn_max": ecn_max})
 
 
-def depths(fabric: Fabric) -> QueueDepths:
+def depths(fabric: FabricSpec) -> QueueDepths:
     """Of a fabric that has been `sized`."""
     sizes = (fabric.queue, fabric.ecn_min, fabric.ecn_max)
     return QueueDepths(*(min((size or 0) * 8 * 10**9 // fabric.link_rate, 2**46) for size in sizes))
 
 
-def round_trip(fabric: Fabric) -> int:
+def round_trip(fabric: FabricSpec) -> int:
     """For the hosts to assume. A window then outlasts their pauses, and NSCC's target delay still fits a queue."""
     return min(depths(fabric).queue * NANOSECOND, int(_QUEUE_SECONDS * SECOND)) // 2
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from softmrc.fabric.table import Fabric
+from softmrc.fabric.spec import FabricSpec
 from softmrc.lab import bpf, system
 from softmrc.lab.handle import LabHandle
 from softmrc.lab.network import LabNetwork
@@ -22,4 +22,4 @@ class Lab:
         handle = LabHandle(name)
         system.require(system.missing("ip", "tc") or bpf.missing())
         record = handle.running()
-        return cls(handle, LabNetwork(Fabric.model_validate(record["fabric"])), record["identity"])
+        return cls(handle, LabNetwork(FabricSpec.model_validate(record["fabric"])), record["identity"])

@@ -7,13 +7,13 @@ from ipaddress import IPv6Network
 from typing import Any
 
 from softmrc.fabric.addressing import SID_PREFIX
-from softmrc.fabric.fault_table import FaultTable
+from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.fabric.topology import GPU
 from softmrc.lab import dataplane, faults, namespaces, system, timer
 from softmrc.lab.dataplane import OWN_SID, PortCounters
+from softmrc.lab.fault_scheduler import FaultScheduler
 from softmrc.lab.network import MANAGEMENT, VethPort
 from softmrc.lab.running import Lab
-from softmrc.lab.scheduler import FaultScheduler
 
 FORMAT = 1
 
@@ -40,7 +40,7 @@ class PortState:
 @dataclass(frozen=True)
 class LabStatus:
     lab: Lab
-    faults: list[FaultTable]
+    faults: list[FaultSpec]
     ports: list[PortState]
     problems: list[Problem]
 

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import pairwise
 
 from softmrc.fabric.fault_set import FaultSet, MatchingLinks
-from softmrc.fabric.fault_table import FaultTable
+from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.fabric.faults import LinkFaults
 from softmrc.fabric.topology import GPU, Link, links_along
 from softmrc.mapper.crossing import survivors
@@ -21,7 +21,7 @@ _FLAPS_SEEN = 10
 _MOMENTS = 2**16
 
 
-def default_window(faults: Sequence[FaultTable]) -> tuple[int, int]:
+def default_window(faults: Sequence[FaultSpec]) -> tuple[int, int]:
     """The start and the length of a time in which all the faults are at work; or else, of one that holds them all."""
     longest = max([_USUAL_LENGTH, *(_FLAPS_SEEN * (fault.period or 0) for fault in faults)])
     starts = [fault.at for fault in faults] or [0]

@@ -11,7 +11,7 @@ from posixpath import basename, dirname, splitext
 from softmrc.errors import InputError
 from softmrc.files import WriteError, reason
 from softmrc.outputs.manifest import NAME, RESULTS, Manifest, digest
-from softmrc.outputs.ownership import Earlier, NotOursError
+from softmrc.outputs.ownership import EarlierOutputs, NotOursError
 from softmrc.outputs.staging import Staging, made_if_used
 
 _INTERRUPTED, _DISPLACED = "interrupted", "displaced"
@@ -147,10 +147,10 @@ class Destination:
             Manifest({RESULTS: {basename(n): v for n, v in listed.items() if dirname(n) == folder}}).save(root / folder)
         return [NAME, *(f"{folder}/{NAME}" for folder in folders)]
 
-    def _earlier(self, home: Path, names: Collection[str]) -> Earlier:
+    def _earlier(self, home: Path, names: Collection[str]) -> EarlierOutputs:
         root = Path(os.path.realpath(home))
         inputs = {path.relative_to(root).as_posix() for path in self._inputs if path.is_relative_to(root)}
-        return Earlier(home, self._kinds, names, inputs)
+        return EarlierOutputs(home, self._kinds, names, inputs)
 
     def _beside(self, name: str) -> Path:
         paths = (self.path / (name if number == 1 else f"{name}-{number}") for number in count(1))

@@ -7,14 +7,14 @@ from posixpath import basename, dirname
 
 from softmrc.errors import InputError
 from softmrc.outputs.manifest import NAME, RESULTS, Manifest, digest
-from softmrc.outputs.unlisted import recognised
+from softmrc.outputs.without_manifest import recognised
 
 
 class NotOursError(InputError):
     """Writing would cost the user a file."""
 
 
-class Earlier:
+class EarlierOutputs:
     """What a directory holds of some kinds of output, when `names` are to be written there.
 
     `files` has each one's digest when it was written, or None if that is not known. `inputs` are the names that the

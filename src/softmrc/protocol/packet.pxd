@@ -5,7 +5,7 @@ from softmrc.protocol.codes cimport flag
 
 @cython.final
 cdef class Packet:
-    # What a switch reads comes first, to share a cache line. sim/images.pxd copies all that lies
+    # What a switch reads comes first, to share a cache line. kernel/packet_bytes.pxd copies all that lies
     # between `next` and `payload`, so no other object may go there.
     cdef public Packet next
     cdef public int64_t time

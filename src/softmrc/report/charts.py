@@ -8,7 +8,7 @@ from typing import Any
 
 from plotly.colors import qualitative
 
-from softmrc.fabric.fault_table import FaultTable
+from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.report.text import printable
 from softmrc.report.words import describe_fault
 from softmrc.results.run import Run
@@ -144,7 +144,7 @@ def _over_time(run: Run, timeline: Timeline, rows: Series | list[list[float]], u
 
 def fault_marks(run: Run, end: float) -> tuple[list[Figure], list[Figure]]:
     """A line where each fault starts, and a band for as long as it lasts."""
-    spans: dict[tuple[float, float], list[FaultTable]] = defaultdict(list)
+    spans: dict[tuple[float, float], list[FaultSpec]] = defaultdict(list)
     for fault in run.scenario.faults:
         if (start := microseconds(fault.at)) < end and fault.per_minute is None:
             stop = end if fault.duration is None else min(start + microseconds(fault.duration), end)

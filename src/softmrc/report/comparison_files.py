@@ -7,7 +7,7 @@ from pathlib import Path
 from softmrc.files import write_text
 from softmrc.outputs.destination import Destination, Draft
 from softmrc.report import html
-from softmrc.report.directory import REPORT, RunFiles
+from softmrc.report.run_files import REPORT, RunFiles
 from softmrc.results.run import Run
 from softmrc.studies.compare.rivals import Contender
 

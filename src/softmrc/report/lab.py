@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from rich.console import Console
 
-from softmrc.fabric.fault_table import FaultTable
+from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.lab.dataplane import PortCounters
 from softmrc.lab.network import LabNetwork
 from softmrc.lab.status import LabStatus, PortState
@@ -21,7 +21,7 @@ def describe_lab(network: LabNetwork) -> str:
     return f"{hosts} on {planes} of {format_rate(topology.link_rate)}, {len(network.switches):,} switches and {links}"
 
 
-def describe_fault(fault: FaultTable) -> str:
+def describe_fault(fault: FaultSpec) -> str:
     """As `mrc lab fault` takes it."""
     keys = fault.model_dump(exclude_defaults=True, exclude={"target", "kind"})
     return " ".join([fault.target, fault.kind, *(f"{key}={value}" for key, value in keys.items())])

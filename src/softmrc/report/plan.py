@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from rich.console import Console
 
-from softmrc.fabric.planner.hardware import ASSUMED, Figure
+from softmrc.fabric.planner.hardware import ASSUMED, SourcedValue
 from softmrc.fabric.planner.plan import FabricPlan
 from softmrc.report.text import plain, table
 from softmrc.units import format_rate
@@ -42,7 +42,7 @@ _PARTS = {"switches": "switches", "optics": "optics", "nics": "NICs"}
 
 
 def print_plans(
-    console: Console, plans: Sequence[FabricPlan], figures: dict[str, Figure], notes: Sequence[str]
+    console: Console, plans: Sequence[FabricPlan], figures: dict[str, SourcedValue], notes: Sequence[str]
 ) -> None:
     """The first is the one that was asked for."""
     topology, nic = plans[0].topology, plans[0].hardware.nic
@@ -69,7 +69,7 @@ def print_plans(
     )
 
 
-def print_figures(console: Console, figures: dict[str, Figure]) -> None:
+def print_figures(console: Console, figures: dict[str, SourcedValue]) -> None:
     for key, (value, source) in figures.items():
         console.print(plain(f"{key:<21}{value!s:>8}  {source}", "dim" if source == ASSUMED else ""), soft_wrap=True)
 

@@ -12,7 +12,7 @@ from softmrc.report import html, sweep_charts, words
 from softmrc.report.tables import write_csv
 from softmrc.results.result import JobResult, Result
 from softmrc.studies.sweep.measures import MEASURES
-from softmrc.studies.sweep.plan import Point, label
+from softmrc.studies.sweep.plan import SweepPoint, label
 from softmrc.studies.sweep.run import FORMAT, SweepRunner
 
 NAMES = ("sweep.json", "sweep.csv", "report.html")
@@ -77,7 +77,7 @@ def warnings(sweep: SweepRunner) -> Iterator[str]:
     )
 
 
-def _grouped(found: Iterable[tuple[Point, str]]) -> Iterator[str]:
+def _grouped(found: Iterable[tuple[SweepPoint, str]]) -> Iterator[str]:
     """Each text once, with the values that all its runs share."""
     runs: dict[str, list[list[str]]] = defaultdict(list)
     for point, text in found:

@@ -6,7 +6,7 @@ from typing import Any
 
 from softmrc.report.charts import Figure, axes, escape
 from softmrc.studies.sweep.measures import MEASURES, Measure
-from softmrc.studies.sweep.plan import Point, label
+from softmrc.studies.sweep.plan import SweepPoint, label
 from softmrc.studies.sweep.run import SweepRunner
 
 _LOG_SCALE_RATIO = 8
@@ -70,7 +70,7 @@ def _trace(name: str, line: dict[str, list[float]], places: dict[str, Any], is_c
     return {"name": escape(name), "x": [places[tick] for tick in ticks], "y": middles, "error_y": spread, **look}
 
 
-def _amount(point: Point, key: str) -> object:
+def _amount(point: SweepPoint, key: str) -> object:
     """The value as the scenario holds it, in which sizes, rates and times are numbers."""
     found: Any = point.scenario
     for part in key.split("."):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from softmrc.fabric.fault_table import FaultTable
+from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.fabric.topology import Topology
 from softmrc.results.result import Input, JobResult, PacketCounts, Result
 from softmrc.results.run import Run
@@ -101,7 +101,7 @@ def describe_outcome(run: Run) -> str:
     return f"Unfinished: {left} failed, and the run ended at {rounded_time(result.time_us)}"
 
 
-def describe_fault(fault: FaultTable) -> str:
+def describe_fault(fault: FaultSpec) -> str:
     detail = {
         "loss": f" of {100 * (fault.probability or 0):g}%",
         "slow": f" x{fault.factor or 1:g}",

@@ -5,7 +5,7 @@ from typing import Any
 
 from softmrc.errors import InputError
 from softmrc.protocol.randomness import RandomStream, derive_key
-from softmrc.scenario.job_table import JobContext
+from softmrc.scenario.job_spec import JobContext
 from softmrc.scenario.jobs import Job
 from softmrc.scenario.scenario import Scenario
 from softmrc.units import SECOND

@@ -7,7 +7,7 @@ from pydantic import Field, ValidationInfo, field_validator
 
 from softmrc.errors import InputError, suggest
 from softmrc.files import quoted
-from softmrc.scenario.job_table import SCALE_UP_RATE, Hosts, JobContext, JobTable, Tflops, host_numbers
+from softmrc.scenario.job_spec import SCALE_UP_RATE, Hosts, JobContext, JobSpec, Tflops, host_numbers
 from softmrc.scenario.locations import Locations
 from softmrc.schema import KeyProblem, Rate, Time
 from softmrc.units import parse_time
@@ -25,7 +25,7 @@ def _locate(path: str | None, info: ValidationInfo) -> str | None:
     return path and str(Locations.of(info).find(path, path))
 
 
-class FileJob(JobTable):
+class FileJob(JobSpec):
     pattern: Literal["file"]
     path: str = Field(min_length=1)
     format: FileFormat | None = None
@@ -83,7 +83,7 @@ class FileJob(JobTable):
         return source.place(placement)
 
 
-class PoissonJob(JobTable):
+class PoissonJob(JobSpec):
     pattern: Literal["poisson"]
     cdf: str = Field(min_length=1)
     load: float = Field(ge=1e-9, le=1)
@@ -106,7 +106,7 @@ class PoissonJob(JobTable):
             raise InputError(f"job '{self.name}': duration: {error}") from None
 
 
-def files_of(job: JobTable) -> dict[str, list[Path]]:
+def files_of(job: JobSpec) -> dict[str, list[Path]]:
     """What a job reads, by the key that names it. A Chakra trace has a file for each rank, in order."""
     files = {key: [Path(path)] for key in FILE_KEYS if (path := getattr(job, key, None))}
     if isinstance(job, FileJob):

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from softmrc.errors import suggest
 from softmrc.scenario.file_jobs import FileJob, PoissonJob
-from softmrc.scenario.job_table import SCALE_UP_RATE, Hosts, JobContext, JobTable, Tflops, host_numbers
+from softmrc.scenario.job_spec import SCALE_UP_RATE, Hosts, JobContext, JobSpec, Tflops, host_numbers
 from softmrc.schema import KeyProblem, Rate, Size, Table, Time
 from softmrc.workloads import gpu_lists, patterns
 from softmrc.workloads.benchmark import BENCHMARKS, CollectiveBenchmark
@@ -25,16 +25,16 @@ def _check_gpu(key: str, gpu: int, fabric_gpus: int) -> None:
         raise KeyProblem(key, str(error)) from None
 
 
-class FlowTable(Table):
+class FlowSpec(Table):
     src: int = Field(ge=0)
     dst: int = Field(ge=0)
     size: Size
     start: Time = 0
 
 
-class FlowsJob(JobTable):
+class FlowsJob(JobSpec):
     pattern: Literal["flows"]
-    flows: list[FlowTable] = Field(min_length=1)
+    flows: list[FlowSpec] = Field(min_length=1)
 
     def check(self, fabric_gpus: int) -> None:
         members = set(self.members(fabric_gpus))
@@ -48,7 +48,7 @@ class FlowsJob(JobTable):
         return FlowList([Flow(flow.src, flow.dst, flow.size, flow.start) for flow in self.flows])
 
 
-class PermutationJob(JobTable):
+class PermutationJob(JobSpec):
     pattern: Literal["permutation"]
     size: Size
     shift: int | None = None
@@ -66,7 +66,7 @@ class PermutationJob(JobTable):
         return patterns.shifted_permutation(self.members(setting.gpus), self.size, self.shift)
 
 
-class IncastJob(JobTable):
+class IncastJob(JobSpec):
     pattern: Literal["incast"]
     size: Size
     to: int = Field(ge=0)
@@ -80,7 +80,7 @@ class IncastJob(JobTable):
         return patterns.incast(self.members(setting.gpus), self.to, self.size)
 
 
-class CollectiveJob(JobTable):
+class CollectiveJob(JobSpec):
     pattern: Literal["all-reduce", "all-gather", "reduce-scatter", "all-to-all"]
     size: Size
     algorithm: str | None = None
@@ -102,7 +102,7 @@ class CollectiveJob(JobTable):
         return CollectiveBenchmark(self.pattern, algorithm, self.members(setting.gpus), self.size, self.iterations)
 
 
-class TrainingJob(JobTable):
+class TrainingJob(JobSpec):
     pattern: Literal["training"]
     model: Model
     tp: int = Field(1, ge=1)

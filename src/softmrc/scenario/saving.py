@@ -14,7 +14,7 @@ from softmrc.scenario.scenario import Scenario
 _HEADING = "# Written by mrc sim, with every default filled in.\n"
 
 
-class Inputs:
+class ScenarioFiles:
     """The files that a scenario names, as they are before it runs. `taken` are the names of the run's own files."""
 
     def __init__(self, scenario: Scenario, taken: Collection[str]) -> None:

@@ -11,8 +11,8 @@ from pydantic import Discriminator, Field, Tag, ValidationError, model_validator
 
 from softmrc.documents import load_toml, refuse_newer
 from softmrc.errors import InputError
-from softmrc.fabric.fault_table import FaultTable
-from softmrc.fabric.table import Fabric
+from softmrc.fabric.fault_spec import FaultSpec
+from softmrc.fabric.spec import FabricSpec
 from softmrc.fabric.targets import Target
 from softmrc.scenario.jobs import PATTERNS, Job
 from softmrc.scenario.locations import Locations
@@ -42,16 +42,16 @@ class Scenario(Table):
     """A fabric, a transport, jobs and faults. Get one from `load` or `from_dict`."""
 
     misplaced: ClassVar[Mapping[str, str]] = {
-        **dict.fromkeys(Fabric.model_fields, "it belongs under [fabric]"),
+        **dict.fromkeys(FabricSpec.model_fields, "it belongs under [fabric]"),
         **dict.fromkeys(all_keys(), "it belongs under [transport]"),
     }
 
     format: Literal[1] = 1
     seed: int = Field(1, ge=0, lt=2**63)
-    fabric: Fabric
+    fabric: FabricSpec
     transport: AnyTransport = Field(default_factory=lambda: transports()[DEFAULT_KIND].model_validate({}))
     jobs: list[Job] = Field(default_factory=list, max_length=_MOST_TABLES)
-    faults: list[FaultTable] = Field(default_factory=list, max_length=_MOST_TABLES)
+    faults: list[FaultSpec] = Field(default_factory=list, max_length=_MOST_TABLES)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Self:

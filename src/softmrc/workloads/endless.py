@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from softmrc.workloads.model import Endless, Flow, Trigger
+from softmrc.workloads.model import EndlessFlow, Flow, Trigger
 from softmrc.workloads.program import NetworkParameters
 
 # Each keeps this many messages under way. They add up to more than a window, and to little more, as they must drain.
@@ -29,6 +29,6 @@ def make_endless(flows: Sequence[Flow], duration: int | None, network: NetworkPa
     total = 0
     for flow in endless:
         expected = round(max(duration - flow.start, 0) * network.rate * nics / len(endless)) + _MESSAGES * message
-        flow.size, flow.endless = message, Endless(_MESSAGES, until, expected)
+        flow.size, flow.endless = message, EndlessFlow(_MESSAGES, until, expected)
         total += expected
     return total

@@ -24,7 +24,7 @@ class Trigger:
 
 
 @dataclass(frozen=True, slots=True)
-class Endless:
+class EndlessFlow:
     """A flow that keeps so many `messages` under way, and adds more `until` a time or a trigger."""
 
     messages: int
@@ -48,7 +48,7 @@ class Flow:
     waits_for: Trigger | None = None
     signals_when_sent: Trigger | None = None
     signals_when_received: Trigger | None = None
-    endless: Endless | None = None
+    endless: EndlessFlow | None = None
 
 
 class FlowColumns:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from softmrc.cli.keeping import keep_and_show, say_where, warn_of_changes
+from softmrc.cli.out_flag import keep_and_show, say_where, warn_of_changes
 from softmrc.cli.output import ForceFlag, JsonFlag, SetFlags, console, print_warnings
 from softmrc.cli.progress import tidying_on_sigterm
 from softmrc.cli.runner import Runner, WorkersOption

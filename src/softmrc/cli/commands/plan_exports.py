@@ -11,13 +11,13 @@ from softmrc.cli.commands.plan_request import PlanResult
 from softmrc.cli.progress import progress_bar, tidying_on_sigterm
 from softmrc.errors import InputError
 from softmrc.fabric.addressing import DEFAULT_BLOCK, Addressing, parse_block
-from softmrc.fabric.export import directory, sonic
+from softmrc.fabric.export import formats, sonic
 from softmrc.fabric.export.cabling import Cabling
 from softmrc.fabric.export.config import ConfigBuilder, QosConfig
 from softmrc.fabric.export.port_names import PortNames
 from softmrc.fabric.export.scenario import fabric_of
-from softmrc.fabric.planner.hardware import TRIMS, Trimming
-from softmrc.fabric.table import Fabric
+from softmrc.fabric.planner.hardware import TRIMS, TrimSettings
+from softmrc.fabric.spec import FabricSpec
 from softmrc.files import write_text
 from softmrc.outputs.destination import Destination, Draft
 from softmrc.report.words import counted
@@ -59,14 +59,14 @@ def export(
         if kind == "scenario":
             files["scenario.toml"] = partial(write_text, text=_scenario_text(result))
         elif kind == "cabling":
-            files["cabling.csv"] = partial(directory.write_cabling, cabling=cabling())
+            files["cabling.csv"] = partial(formats.write_cabling, cabling=cabling())
         else:
             fabric = _fabric(result)
             scheme = Addressing(fabric.topology(), prefix)
             trim = TRIMS[plan.switch.name]
             trim = trim._replace(queue=trim_queue or trim.queue)
             builder = ConfigBuilder(cabling(), scheme, qos_of(fabric, result.scenario, trim))
-            file_sets.append(directory.file_set(kind, builder))
+            file_sets.append(formats.file_set(kind, builder))
     _write(Destination(out, force, kinds=kinds), files, file_sets)
     return [
         *(f"Wrote {out / name}" for name in files),
@@ -91,7 +91,7 @@ def caveats(result: PlanResult, kinds: list[str], trim_queue: int | None) -> lis
     return found
 
 
-def qos_of(fabric: Fabric, scenario: Scenario | None, trim: Trimming | None = None) -> QosConfig:
+def qos_of(fabric: FabricSpec, scenario: Scenario | None, trim: TrimSettings | None = None) -> QosConfig:
     """Those that the simulator would give this fabric under MRC, but for how the real switch trims."""
     given = fabric.model_dump(exclude_none=True, exclude={"buffer", "pause_at", "resume_at"})
     transport = {} if scenario is None else {"pmtu": scenario.transport.pmtu}
@@ -102,7 +102,7 @@ def qos_of(fabric: Fabric, scenario: Scenario | None, trim: Trimming | None = No
         ecn_max=design.ecn_max,
         last_hop_ecn=fabric.last_hop_ecn,
         trimming=fabric.trimming,
-        trim=trim or Trimming(),
+        trim=trim or TrimSettings(),
         trimmable=(dscps.trimmable, dscps.trimmable_retx),
         control=dscps.control,
         trimmed=dscps.trimmed,
@@ -110,7 +110,7 @@ def qos_of(fabric: Fabric, scenario: Scenario | None, trim: Trimming | None = No
     )
 
 
-def _fabric(result: PlanResult) -> Fabric:
+def _fabric(result: PlanResult) -> FabricSpec:
     return fabric_of(result.plan.topology) if result.scenario is None else result.scenario.fabric
 
 
@@ -128,7 +128,7 @@ def _scenario_text(result: PlanResult) -> str:
 
 
 def _write(
-    destination: Destination, files: dict[str, Callable[[Path], None]], file_sets: list[directory.FileSet]
+    destination: Destination, files: dict[str, Callable[[Path], None]], file_sets: list[formats.FileSet]
 ) -> None:
     """All of them together, so that no switch of another design is left among these."""
 
@@ -143,7 +143,7 @@ def _write(
         destination.replace(write)
 
 
-def _write_file_set(file_set: directory.FileSet, path: Path) -> None:
+def _write_file_set(file_set: formats.FileSet, path: Path) -> None:
     total = len(file_set.names)
     with progress_bar(file_set.kind) as update:
         file_set.write(path, lambda done: update(done, total, lambda: f"{done:,} of {total:,} files"))

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from softmrc.errors import InputError
 from softmrc.fabric.planner import hardware as parts
-from softmrc.fabric.planner.hardware import Figure, Hardware, SwitchModel
+from softmrc.fabric.planner.hardware import Hardware, SourcedValue, SwitchModel
 from softmrc.fabric.planner.placement import Sharing, place
 from softmrc.fabric.planner.plan import FabricPlan, alternatives
 from softmrc.fabric.planner.sizing import MAX_TIERS, PLANE_COUNTS, SizingRequest, limit, remedies, size
-from softmrc.fabric.table import Fabric
+from softmrc.fabric.spec import FabricSpec
 from softmrc.fabric.topology import Topology
 from softmrc.scenario.overrides import parse_assignments
 from softmrc.scenario.scenario import Scenario
@@ -39,7 +39,7 @@ class PlanResult:
     plan: FabricPlan
     scenario: Scenario | None
     alternatives: list[FabricPlan]
-    figures: dict[str, Figure]
+    figures: dict[str, SourcedValue]
     notes: list[str]
 
     def summary(self) -> dict[str, Any]:
@@ -99,7 +99,7 @@ def _parse_nic_rate(text: str | None) -> int | None:
 
 def _choose_hardware(
     switch: str, nic: str | None, rate: int | None, changes: dict[str, Any]
-) -> tuple[Hardware, dict[str, Figure]]:
+) -> tuple[Hardware, dict[str, SourcedValue]]:
     presets = {
         "switch": parts.find_preset("--switch", switch, parts.SWITCHES),
         "infiniband": parts.INFINIBAND["quantum-x800"],
@@ -164,7 +164,7 @@ def _impossible(request: SizingRequest, hardware: Hardware, changes: dict[str, A
     return limit(request) + (f". It would fit with {', or with '.join(flags)}" if flags else "")
 
 
-def _misfit(fabric: Fabric, switch: SwitchModel, **changes: int) -> str | None:
+def _misfit(fabric: FabricSpec, switch: SwitchModel, **changes: int) -> str | None:
     """Why a scenario's fabric, with these changes, cannot be built of this switch."""
     try:
         place(fabric.model_copy(update=changes).topology().without_idle_tiers(), switch, "none")
@@ -173,7 +173,7 @@ def _misfit(fabric: Fabric, switch: SwitchModel, **changes: int) -> str | None:
     return None
 
 
-def _how_to_fit(fabric: Fabric, switch: SwitchModel, changes: dict[str, Any]) -> str:
+def _how_to_fit(fabric: FabricSpec, switch: SwitchModel, changes: dict[str, Any]) -> str:
     others = {key: _choose_hardware(key, None, None, changes)[0].switch for key in parts.ETHERNET}
     flags = [f"--switch {key}" for key, other in others.items() if not _misfit(fabric, other)][:1]
     if fabric.tiers == 2 and not _misfit(fabric, switch, tiers=3):

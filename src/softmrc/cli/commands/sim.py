@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from softmrc.cli.keeping import keep_and_show, refuse_capture_over, warn_of_changes
+from softmrc.cli.out_flag import keep_and_show, refuse_capture_over, warn_of_changes
 from softmrc.cli.output import ForceFlag, JsonFlag, SetFlags, console, print_json, print_message, print_warnings
 from softmrc.cli.progress import tidying_on_sigterm
 from softmrc.cli.runner import Runner, WorkersOption
 from softmrc.errors import InputError
 
 if TYPE_CHECKING:
-    from softmrc.engines.observer import Inspection
+    from softmrc.engines.observer import JobInputs
     from softmrc.outputs.destination import Destination
-    from softmrc.report.directory import RunFiles
+    from softmrc.report.run_files import RunFiles
     from softmrc.results.run import Run
     from softmrc.scenario.scenario import Scenario
 
@@ -65,7 +65,7 @@ def sim(
         if out is None or not runner.speaks:
             return None
         from softmrc.outputs.destination import Destination
-        from softmrc.report.directory import REPORT, RunFiles
+        from softmrc.report.run_files import REPORT, RunFiles
 
         files = RunFiles(loaded)
         destination = Destination(out, force, [*files.inputs.paths, *filter(None, (scenario, topo))])
@@ -87,7 +87,7 @@ def sim(
             print_warnings(run.result.warnings[len(said) :])
             _print_run(run, json)
 
-    def understood(inspection: "Inspection") -> None:
+    def understood(inspection: "JobInputs") -> None:
         _say_what_was_read(inspection)
         said.extend(inspection.warnings)
 
@@ -122,7 +122,7 @@ def _print_run(run: "Run", json: bool) -> None:
         print_run(console(), run)
 
 
-def _say_what_was_read(inspection: "Inspection") -> None:
+def _say_what_was_read(inspection: "JobInputs") -> None:
     from softmrc.report.words import describe_input
     from softmrc.results.summary import input_summary
 
@@ -132,7 +132,7 @@ def _say_what_was_read(inspection: "Inspection") -> None:
     print_warnings(inspection.warnings)
 
 
-def _print_check(inspection: "Inspection", notes: list[str], json: bool) -> None:
+def _print_check(inspection: "JobInputs", notes: list[str], json: bool) -> None:
     from softmrc.report.check import check_json, print_check
 
     print_warnings(inspection.warnings)

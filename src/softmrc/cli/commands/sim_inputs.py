@@ -7,7 +7,7 @@ from typing import Any
 from softmrc.errors import InputError
 from softmrc.fabric.readers.recognise import read_topology
 from softmrc.scenario.file_jobs import FileJob
-from softmrc.scenario.on_hosts import on_hosts, overrides_for
+from softmrc.scenario.imported_hosts import on_hosts, overrides_for
 from softmrc.scenario.scenario import Scenario, read_table
 from softmrc.workloads import gpu_lists
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from softmrc.cli.keeping import keep_and_show
+from softmrc.cli.out_flag import keep_and_show
 from softmrc.cli.output import ForceFlag, JsonFlag, SetFlags, console, print_error, print_message, print_warnings
 from softmrc.cli.progress import progress_bar, stopping_gently, tidying_on_sigterm
 from softmrc.engines.packet.parallel import mpi

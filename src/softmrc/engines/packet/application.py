@@ -1,10 +1,12 @@
-"""What runs on the GPUs, as a NIC sees it. An endpoint is the NIC's own: each transport has its kind."""
+"""What a simulated NIC and the application on its GPU ask of each other."""
 
 from heapq import heappop, heappush
 from typing import Any, Protocol
 
 from softmrc.protocol.codes import NEVER
 from softmrc.protocol.completion import Cqe
+from softmrc.protocol.context import Outbox
+from softmrc.protocol.send.send_queue import Write
 
 
 class IdlePeriod:
@@ -28,16 +30,26 @@ class IdlePeriod:
         return self._starts[0] if self._starts else NEVER
 
 
+class NicEndpoint(Protocol):
+    """A NIC's QPs. The NIC has it as `endpoint`, beside `start_at`, which is when it next calls `Application.start`."""
+
+    outbox: Outbox
+
+    def find(self, qpn: int) -> Any: ...
+    def remove(self, qp: Any) -> None: ...
+    def post_write(self, qp: Any, write: Write, now: int) -> None: ...
+
+
 class Application(Protocol):
     idle: IdlePeriod
 
     def first_start(self, gpu: int) -> int:
         """When the GPU next has something to start."""
 
-    def start(self, endpoint: Any, now: int) -> int:
+    def start(self, endpoint: NicEndpoint, now: int) -> int:
         """Start the first thing whose time has come, and return when the next one's will."""
 
-    def accept(self, endpoint: Any, qpn: int) -> bool:
+    def accept(self, endpoint: NicEndpoint, qpn: int) -> bool:
         """A packet came for a QP that is not open. True if it now is."""
 
-    def complete(self, endpoint: Any, completion: Cqe, now: int) -> None: ...
+    def complete(self, endpoint: NicEndpoint, completion: Cqe, now: int) -> None: ...

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from softmrc.engines.observer import Inspection, Observer
-from softmrc.engines.packet import memory
+from softmrc.engines.observer import JobInputs, Observer
+from softmrc.engines.packet import memory_estimate
 from softmrc.engines.packet.design import PacketDesign
 from softmrc.engines.packet.model import model_of
 from softmrc.engines.packet.partition import Partition
@@ -57,12 +57,12 @@ def _without_places(scenario: Scenario) -> str:
 
 def _prepare(design: PacketDesign, ranks: RankGroup | None, observer: Observer) -> Partition:
     processes = (ranks.neighbours, ranks.size) if ranks else (1, 1)
-    memory.check(memory.least(design), *processes)
+    memory_estimate.check(memory_estimate.least(design), *processes)
     workloads = design.workloads()
     if observer.understood is not None and observer.runs_done == 0:
-        observer.understood(Inspection.of(design, workloads))
-    need = memory.estimate(design, workloads)
-    memory.check(need, *processes)
+        observer.understood(JobInputs.of(design, workloads))
+    need = memory_estimate.estimate(design, workloads)
+    memory_estimate.check(need, *processes)
     if observer.admit is not None:
         observer.admit(need.on_machine(1, 1))
     return Partition(design, workloads, ranks, observer)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from softmrc.fabric.addressing import SID_PREFIX, Addressing, address_text
 from softmrc.fabric.export.cabling import Cabling
-from softmrc.fabric.planner.hardware import Trimming
+from softmrc.fabric.planner.hardware import TrimSettings
 from softmrc.fabric.planner.placement import Chassis, LogicalSwitch
 from softmrc.fabric.topology import GPU
 
@@ -22,7 +22,7 @@ class QosConfig:
     ecn_max: int
     last_hop_ecn: bool
     trimming: bool
-    trim: Trimming
+    trim: TrimSettings
     trimmable: tuple[int, ...]
     control: int
     trimmed: int

@@ -54,12 +54,12 @@ class Hardware(Table):
     optic: Component
 
 
-class Figure(NamedTuple):
+class SourcedValue(NamedTuple):
     value: Any
     source: str
 
 
-class Trimming(NamedTuple):
+class TrimSettings(NamedTuple):
     """The bytes that a switch keeps of a packet under SONiC, and the queue that sends them. `caveat` is for users."""
 
     size: int = 256
@@ -74,8 +74,10 @@ class Preset:
     name: str
     sourced: dict[str, dict[str, Any]]
 
-    def figures(self) -> dict[str, Figure]:
-        return {key: Figure(value, source) for source, values in self.sourced.items() for key, value in values.items()}
+    def figures(self) -> dict[str, SourcedValue]:
+        return {
+            key: SourcedValue(value, source) for source, values in self.sourced.items() for key, value in values.items()
+        }
 
 
 ETHERNET = {
@@ -98,15 +100,17 @@ ETHERNET = {
 }  # fmt: skip
 # By the switch's name, from the packet trimming tests of sonic-mgmt b4ba9de3
 TRIMS = {
-    ETHERNET["tomahawk5"].name: Trimming(206, 4, (
+    ETHERNET["tomahawk5"].name: TrimSettings(206, 4, (
         "the queue for trimmed packets is fixed by the hardware SKU: 4 on Arista's 7060X6-64PE-B-C512S2 and -C448O16, "
         "and 7 on its -P32O64 and -P32V128; give yours with --trim-queue"
     )),
-    ETHERNET["tomahawk6"].name: Trimming(caveat=(
+    ETHERNET["tomahawk6"].name: TrimSettings(caveat=(
         "SONiC's tests do not cover trimming, so ask your vendor what it takes"
     )),
-    ETHERNET["spectrum4"].name: Trimming(caveat="trimming needs SAI_ADAPTIVE_ROUTING_CIRCULATION_PORT in sai.profile"),
-    ETHERNET["spectrum5"].name: Trimming(),
+    ETHERNET["spectrum4"].name: TrimSettings(
+        caveat="trimming needs SAI_ADAPTIVE_ROUTING_CIRCULATION_PORT in sai.profile"
+    ),
+    ETHERNET["spectrum5"].name: TrimSettings(),
 }  # fmt: skip
 INFINIBAND = {
     "quantum2": Preset("Quantum-2", {
@@ -155,13 +159,13 @@ def find_preset(flag: str, name: str, presets: Mapping[str, Preset]) -> Preset:
     raise InputError(f"{flag}: '{name}' is unknown; {suggest(name, presets)}")
 
 
-def assemble(presets: Mapping[str, Preset], overrides: Mapping[str, Any]) -> tuple[Hardware, dict[str, Figure]]:
+def assemble(presets: Mapping[str, Preset], overrides: Mapping[str, Any]) -> tuple[Hardware, dict[str, SourcedValue]]:
     """The hardware, and its figures by dotted key. `presets` has one for each field of Hardware."""
     figures = {f"{part}.{key}": figure for part, preset in presets.items() for key, figure in preset.figures().items()}
     for key, value in overrides.items():
         if key not in figures:
             raise InputError(f"--set {key}: no figure has that name; {suggest(key, figures)}")
-        figures[key] = Figure(value, GIVEN)
+        figures[key] = SourcedValue(value, GIVEN)
     parts: dict[str, dict[str, Any]] = {part: {"name": preset.name} for part, preset in presets.items()}
     for key, figure in figures.items():
         part, _, field = key.partition(".")

@@ -6,7 +6,7 @@ from softmrc.protocol.settings cimport QpSettings
 cdef int _MOST_PROBE_DOUBLINGS
 
 @cython.final
-cdef class LossClock:
+cdef class LossDetector:
     cdef QpSettings _settings
     cdef RttEstimator _rtt
     cdef int64_t _margin, _least_margin, _quiet_since

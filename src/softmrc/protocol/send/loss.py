@@ -6,7 +6,7 @@ from softmrc.protocol.settings import QpSettings
 _MOST_PROBE_DOUBLINGS = 5
 
 
-class LossClock:
+class LossDetector:
     """A packet is lost once a SACK shows it missing and echoes one sent a `margin` later, on any EV.
 
     Comparing across EVs is what finds a black hole, where nothing later arrives on the same EV. The

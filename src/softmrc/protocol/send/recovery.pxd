@@ -6,7 +6,7 @@ from softmrc.protocol.context cimport QpContext
 from softmrc.protocol.feedback cimport Feedback
 from softmrc.protocol.packet cimport Packet
 from softmrc.protocol.paths.base cimport PathPolicy
-from softmrc.protocol.send.loss cimport LossClock
+from softmrc.protocol.send.loss cimport LossDetector
 from softmrc.protocol.send.prober cimport Prober
 from softmrc.protocol.send.qp_group cimport QpGroup
 from softmrc.protocol.send.rtt cimport RttEstimator
@@ -19,7 +19,7 @@ cdef int64_t _OVERLONG_IN_A_ROW
 cdef class Recovery:
     cdef readonly Scoreboard board
     cdef readonly RttEstimator rtt
-    cdef readonly LossClock clock
+    cdef readonly LossDetector clock
     cdef readonly RetryTimer timer
     cdef readonly Feedback feedback
     cdef QpContext _context

@@ -6,7 +6,7 @@ from softmrc.protocol.context import QpContext
 from softmrc.protocol.feedback import Feedback
 from softmrc.protocol.packet import Packet
 from softmrc.protocol.paths.base import PathPolicy
-from softmrc.protocol.send.loss import LossClock
+from softmrc.protocol.send.loss import LossDetector
 from softmrc.protocol.send.prober import Prober
 from softmrc.protocol.send.qp_group import QpGroup
 from softmrc.protocol.send.rtt import RttEstimator
@@ -30,7 +30,7 @@ class Recovery:
     ) -> None:
         self.board = Scoreboard(first_psn)
         self.rtt = RttEstimator(context.settings) if group is None else group.rtt
-        self.clock = LossClock(context.settings, self.rtt)
+        self.clock = LossDetector(context.settings, self.rtt)
         self.timer = RetryTimer(context.settings, self.rtt)
         self.feedback = Feedback()
         self._context = context

@@ -4,7 +4,7 @@ from softmrc.protocol cimport arithmetic, codes
 from softmrc.protocol.congestion.base cimport CongestionController
 from softmrc.protocol.context cimport QpContext
 from softmrc.protocol.packet cimport Packet
-from softmrc.protocol.send.loss cimport LossClock
+from softmrc.protocol.send.loss cimport LossDetector
 from softmrc.protocol.send.prober cimport Prober
 from softmrc.protocol.send.qp_group cimport QpGroup
 from softmrc.protocol.send.recovery cimport Recovery
@@ -26,7 +26,7 @@ cdef class Requester:
     cdef QpContext _context
     cdef Scoreboard _board
     cdef RetryTimer _timer
-    cdef LossClock _clock
+    cdef LossDetector _clock
     cdef int64_t _full_size, _sacked_through, _ack_owed_since
     cdef bint _repeat_last
 

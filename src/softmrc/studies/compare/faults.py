@@ -1,11 +1,11 @@
 """What a fault on one fabric becomes on another."""
 
-from softmrc.fabric.fault_table import FaultTable
+from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.fabric.targets import End, Target
 from softmrc.fabric.topology import GPU, Element, Topology
 
 
-def translate(fault: FaultTable, old: Topology, new: Topology) -> tuple[FaultTable, str]:
+def translate(fault: FaultSpec, old: Topology, new: Topology) -> tuple[FaultSpec, str]:
     """The same kind of part, near the same GPUs, and a sentence that says so.
 
     One plane of several has no like on a fabric of one, so a fault that would cut every way there

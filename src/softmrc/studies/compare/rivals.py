@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from softmrc.errors import InputError
-from softmrc.fabric.table import SWITCH_CAPACITY
+from softmrc.fabric.spec import SWITCH_CAPACITY
 from softmrc.fabric.topology import Topology
 from softmrc.scenario.scenario import Scenario
 from softmrc.scenario.transport import transports

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from softmrc.studies.reproduce import failures, rivalry
+from softmrc.studies.reproduce import against_roce, failures
 from softmrc.studies.reproduce.finding import Finding
 
 EXPERIMENTS: dict[str, Callable[[], Iterator[Finding]]] = {
@@ -15,9 +15,9 @@ EXPERIMENTS: dict[str, Callable[[], Iterator[Finding]]] = {
     "fig11": failures.fig11,
     "fig12": failures.fig12,
     "fig14": failures.fig14,
-    "fig16": rivalry.fig16,
-    "fig17": rivalry.fig17,
-    "fig18": rivalry.fig18,
+    "fig16": against_roce.fig16,
+    "fig17": against_roce.fig17,
+    "fig18": against_roce.fig18,
     "figA1b": failures.fig_a1b,
-    "figA2": rivalry.fig_a2,
+    "figA2": against_roce.fig_a2,
 }

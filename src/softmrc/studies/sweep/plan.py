@@ -30,7 +30,7 @@ _FIRST_KINDS = ("mrc", "roce")  # in 0.1.0 every run had the keys of both
 
 
 @dataclass(frozen=True, slots=True)
-class Point:
+class SweepPoint:
     """One run. `name` stands for all that decides its result. If the values make no scenario, `error` says why."""
 
     values: dict[str, Any]
@@ -63,7 +63,7 @@ def label(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
 
 
-def plan(path: Path, fixed: Mapping[str, Any], varied: Mapping[str, list[Any]]) -> list[Point]:
+def plan(path: Path, fixed: Mapping[str, Any], varied: Mapping[str, list[Any]]) -> list[SweepPoint]:
     """The last key varies fastest. If no run at all is valid, the first one's error is raised."""
     if both := set(fixed) & set(varied):
         raise InputError(f"{both.pop()} is given to both --set and --vary; choose one")
@@ -72,9 +72,9 @@ def plan(path: Path, fixed: Mapping[str, Any], varied: Mapping[str, list[Any]]) 
         values = dict(zip(varied, combination, strict=True))
         try:
             scenario = design_of(Scenario.load(path, {**fixed, **values})).scenario
-            points.append(Point(values, name_of(scenario), scenario))
+            points.append(SweepPoint(values, name_of(scenario), scenario))
         except InputError as error:
-            points.append(Point(values, error=str(error)))
+            points.append(SweepPoint(values, error=str(error)))
     if all(point.error for point in points):
         raise InputError(points[0].error)
     return points

@@ -14,7 +14,7 @@ from multiprocessing.process import BaseProcess
 from typing import Any, Protocol
 
 from softmrc.engines.observer import Observer
-from softmrc.engines.packet import memory
+from softmrc.engines.packet import memory_estimate
 from softmrc.engines.run import run_in_full
 from softmrc.errors import InputError, RunError
 from softmrc.files import reason
@@ -62,7 +62,7 @@ class LocalPool:
             resource_tracker.ensure_running()  # starting it unblocks signals
         self._children: dict[Connection, _Child] = {}
         # Half, because the estimates are on the low side.
-        self._memory = (memory.machine_limit() or sys.maxsize) // 2
+        self._memory = (memory_estimate.machine_limit() or sys.maxsize) // 2
 
     @property
     def has_room(self) -> bool:

@@ -13,9 +13,9 @@ from softmrc.files import write_text
 from softmrc.outputs.destination import Destination, Draft
 from softmrc.outputs.manifest import digest
 from softmrc.results.result import Result
-from softmrc.scenario.saving import Inputs
+from softmrc.scenario.saving import ScenarioFiles
 from softmrc.scenario.scenario import Scenario
-from softmrc.studies.sweep.plan import Point, name_of
+from softmrc.studies.sweep.plan import SweepPoint, name_of
 from softmrc.studies.sweep.pool import Pool
 
 FORMAT = 1  # of sweep.json and sweep.csv
@@ -29,12 +29,12 @@ class SweepRunner:
 
     directory: Path
     varied: dict[str, list[Any]]
-    points: list[Point]
+    points: list[SweepPoint]
     force: bool = False
     results: dict[str, Result] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)
 
-    def __iter__(self) -> Iterator[tuple[Point, Result | None, str | None]]:
+    def __iter__(self) -> Iterator[tuple[SweepPoint, Result | None, str | None]]:
         """Each run, with its result or its error. It has neither if it has not been done."""
         for point in self.points:
             yield point, self.results.get(point.name), point.error or self.errors.get(point.name)
@@ -57,7 +57,7 @@ class SweepRunner:
                 except InputError:
                     continue
 
-    def missing(self) -> list[Point]:
+    def missing(self) -> list[SweepPoint]:
         wanted = {point.name: point for point in self.points if point.error is None}
         return [point for name, point in wanted.items() if name not in self.results]
 
@@ -65,14 +65,14 @@ class SweepRunner:
         """Refuses if a missing run would replace a file of the user's."""
         for point in self.missing():
             if point.scenario is not None and (folder := self._folder(point.name)).exists():
-                inputs = Inputs(point.scenario, _RUN_FILES)
+                inputs = ScenarioFiles(point.scenario, _RUN_FILES)
                 # A damaged result will be set aside, so it is passed as a file that stays.
                 destination = Destination(folder, self.force, [*inputs.paths, folder / "result.json"])
                 destination.check(["scenario.toml", *inputs.copies(folder)])
 
     def inputs(self) -> set[Path]:
         scenarios = (point.scenario for point in self.points if point.scenario is not None)
-        return {path for scenario in scenarios for path in Inputs(scenario, ()).paths}
+        return {path for scenario in scenarios for path in ScenarioFiles(scenario, ()).paths}
 
     def complete(self, pool: Pool, progress: Callable[[float, int], None], wants_to_stop: Callable[[], bool]) -> None:
         """`progress` hears how many runs' worth are done, of those that were missing."""
@@ -98,7 +98,7 @@ class SweepRunner:
             raise InputError(outcome)
         if name_of(scenario) != name:
             raise InputError("a file that it names changed during the sweep; run the sweep again")
-        folder, inputs = self._folder(name), Inputs(scenario, _RUN_FILES)
+        folder, inputs = self._folder(name), ScenarioFiles(scenario, _RUN_FILES)
 
         def write(draft: Draft) -> None:
             inputs.save(draft, scenario)
@@ -112,7 +112,7 @@ class SweepRunner:
         return self.directory / "runs" / name
 
 
-def _transport_file_has_changed(point: Point, folder: Path) -> bool:
+def _transport_file_has_changed(point: SweepPoint, folder: Path) -> bool:
     """A run's name covers only the path of such a file."""
     paths = point.scenario.transport.files().values() if point.scenario else ()
     return any(digest(path) != digest(folder / f"input-{path.name}") for path in paths)

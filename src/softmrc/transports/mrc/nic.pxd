@@ -2,7 +2,7 @@ cimport cython
 from libc.stdint cimport int64_t
 from softmrc.engines.packet.kernel cimport hints
 from softmrc.engines.packet.kernel.zone cimport Node, Zone
-from softmrc.engines.packet.switches.trimming.port cimport TrimmingPort, TrimmingPortClass
+from softmrc.engines.packet.switches.trimming.port cimport TrimmingPort, TrimmingPortProfile
 from softmrc.protocol cimport arithmetic, codes
 from softmrc.protocol.endpoint cimport Endpoint
 from softmrc.protocol.packet cimport Packet
@@ -15,7 +15,7 @@ cdef class MrcNic(Node):
     cdef public int64_t start_at
     cdef readonly list ports
     cdef object tap
-    cdef TrimmingPortClass _kind
+    cdef TrimmingPortProfile _kind
     cdef object _application
     cdef bytearray _footprint
     cdef int64_t _runs, _free, _port_free_at, _links_change_at, _round_trip

@@ -7,7 +7,7 @@ from softmrc.transports.roce.dcqcn import DcqcnSettings
 from softmrc.transports.roce.design import RoceDesign
 from softmrc.transports.roce.nic import RoceNic
 from softmrc.transports.roce.receiver import Receiver
-from softmrc.transports.roce.sender import QpRules, Sender
+from softmrc.transports.roce.sender import RoceQpSettings, Sender
 
 
 class RoceQpFactory:
@@ -17,7 +17,7 @@ class RoceQpFactory:
         transport, dcqcn = design.scenario.transport, design.dcqcn
         self._seed = design.scenario.seed
         self._planes = design.topology.planes
-        self._rules = QpRules(
+        self._rules = RoceQpSettings(
             pmtu=transport.pmtu,
             timeout=design.timeout,
             retries=design.retries,

@@ -6,7 +6,7 @@ from softmrc.protocol.packet cimport Packet
 from softmrc.protocol.receive.memory cimport Memory
 from softmrc.protocol.receive.window cimport ArrivalWindow
 from softmrc.transports.roce cimport frames
-from softmrc.transports.roce.sender cimport QpRules
+from softmrc.transports.roce.sender cimport RoceQpSettings
 
 cdef int _ARRIVED, _ASKED, _MOST_IDLE_NAKS
 
@@ -14,7 +14,7 @@ cdef int _ARRIVED, _ASKED, _MOST_IDLE_NAKS
 cdef class Receiver:
     cdef readonly int qpn
     cdef Outbox _outbox
-    cdef QpRules _rules
+    cdef RoceQpSettings _rules
     cdef int _peer, _peer_qpn, _plane, _entropy, _idle_naks
     cdef bint is_armed, _has_lost
     cdef Memory _memory

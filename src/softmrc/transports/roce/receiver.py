@@ -6,7 +6,7 @@ from softmrc.protocol.packet import Packet
 from softmrc.protocol.receive.memory import Memory
 from softmrc.protocol.receive.window import ArrivalWindow
 from softmrc.transports.roce import frames
-from softmrc.transports.roce.sender import QpRules
+from softmrc.transports.roce.sender import RoceQpSettings
 
 _ARRIVED = 1
 _ASKED = 2
@@ -20,7 +20,7 @@ class Receiver:
     packet may just be in a long queue, it asks for that one alone, and for the rest once a loss is certain.
     """
 
-    def __init__(self, outbox: Outbox, rules: QpRules, qpn: int, peer_qpn: int, memory: Memory) -> None:
+    def __init__(self, outbox: Outbox, rules: RoceQpSettings, qpn: int, peer_qpn: int, memory: Memory) -> None:
         self.qpn = qpn
         self._outbox = outbox
         self._rules = rules

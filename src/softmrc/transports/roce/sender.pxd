@@ -10,7 +10,7 @@ from softmrc.transports.roce.dcqcn cimport Dcqcn, DcqcnSettings
 cdef int64_t _MOST_UNACKNOWLEDGED, _PACKETS_PER_ACK
 
 @cython.final
-cdef class QpRules:
+cdef class RoceQpSettings:
     cdef readonly int64_t pmtu, timeout, retries, nak_interval, cnp_interval
     cdef readonly bint adaptive
     cdef readonly DcqcnSettings dcqcn
@@ -22,7 +22,7 @@ cdef class Sender:
     cdef bint is_waiting, _has_failed, _repeats_one
     cdef int64_t armed_at
     cdef Outbox _outbox
-    cdef QpRules _rules
+    cdef RoceQpSettings _rules
     cdef int _peer, _peer_qpn
     cdef uint32_t _entropy
     cdef object _writes

@@ -15,7 +15,7 @@ _MOST_UNACKNOWLEDGED = 1 << 16
 _PACKETS_PER_ACK = 4
 
 
-class QpRules:
+class RoceQpSettings:
     """What all QPs share. Under adaptive routing every packet has an RETH, so that it can be placed out of order."""
 
     def __init__(
@@ -42,7 +42,7 @@ class Sender:
     """It has no window. A NAK or a timeout sends it back to the first packet that is not acknowledged."""
 
     def __init__(
-        self, outbox: Outbox, rules: QpRules, qpn: int, peer: int, peer_qpn: int, plane: int, entropy: int
+        self, outbox: Outbox, rules: RoceQpSettings, qpn: int, peer: int, peer_qpn: int, plane: int, entropy: int
     ) -> None:
         self.qpn = qpn
         self.plane = plane

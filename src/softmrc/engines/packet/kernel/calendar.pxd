@@ -1,6 +1,6 @@
 cimport cython
 from libc.stdint cimport int64_t
-from softmrc.engines.packet.kernel cimport images
+from softmrc.engines.packet.kernel cimport packet_bytes
 from softmrc.engines.packet.kernel.zone cimport Stage
 from softmrc.protocol cimport codes
 from softmrc.protocol.packet cimport Packet

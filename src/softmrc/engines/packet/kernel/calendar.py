@@ -3,7 +3,7 @@
 
 from array import array
 
-from softmrc.engines.packet.kernel import images
+from softmrc.engines.packet.kernel import packet_bytes
 from softmrc.engines.packet.kernel.zone import Stage
 from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet
@@ -31,7 +31,7 @@ class ZoneInbox:
             offset = 0
             while offset < len(batch):
                 packet = Packet.__new__(Packet)
-                offset = images.load(batch, offset, packet)
+                offset = packet_bytes.load(batch, offset, packet)
                 stage.coming.append(packet)
 
 
@@ -56,7 +56,7 @@ class Calendar:
         batch = self._batches[zone]
         if batch is None:
             batch = self._batches[zone] = bytearray()
-        images.append(batch, packet)
+        packet_bytes.append(batch, packet)
 
     def next_due(self) -> int:
         soonest = codes.NEVER

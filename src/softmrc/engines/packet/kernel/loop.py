@@ -1,7 +1,7 @@
 # cython: boundscheck=False, cdivision=True
 """The event loop: runs a round's zones one after another, and each zone stage by stage."""
 
-from softmrc.engines.packet.kernel import hints, pages
+from softmrc.engines.packet.kernel import hints, huge_pages
 from softmrc.engines.packet.kernel import zone as zones
 from softmrc.engines.packet.kernel.builder import Builder
 from softmrc.engines.packet.kernel.calendar import Calendar, ZoneInbox
@@ -16,7 +16,7 @@ _RUNS_IN_CACHE = 512  # in a round. Up to about here, prefetching costs more tha
 
 
 class EventLoop:
-    """With `owns_process`, a large run changes how its process allocates memory, for good (see pages.py)."""
+    """With `owns_process`, a large run changes how its process allocates memory, for good (see huge_pages.py)."""
 
     def __init__(self, layout: Layout, calendar: Calendar, builder: Builder) -> None:
         self.owns_process = False
@@ -47,7 +47,7 @@ class EventLoop:
             inbox.empty_into(zone.entry)
             self._run_zone(zone)
             if self.owns_process and self._runs > _RUNS_IN_CACHE:
-                pages.prefer_huge()
+                huge_pages.prefer_huge()
             for stage in zone.stages:
                 self._calendar.wake(zone.number, stage.next_due())
         return len(self._waiting) > 0

@@ -18,7 +18,7 @@ cdef class Node:
 @cython.final
 cdef class Stage:
     cdef readonly int first_port
-    cdef readonly object port_class
+    cdef readonly object port_profile
     cdef readonly int64_t lag
     cdef int64_t first_arrival
     cdef readonly list coming, nodes

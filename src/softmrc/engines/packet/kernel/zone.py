@@ -40,12 +40,12 @@ class Stage:
 
     `due` is when each node next has work of its own, and `block_due` the earliest of each BLOCK of them, so
     that idle ones cost next to nothing. `coming` has the packets, each for slot `hop`, in no order.
-    `port_class` is the builder's, for what the stage's ports share.
+    `port_profile` is the builder's, for what the stage's ports share.
     """
 
-    def __init__(self, slots: int, lag: int, first_port: int = 0, port_class: Any = None) -> None:
+    def __init__(self, slots: int, lag: int, first_port: int = 0, port_profile: Any = None) -> None:
         self.first_port = first_port
-        self.port_class = port_class
+        self.port_profile = port_profile
         self.lag = lag
         self.coming: list[Packet] = []
         self.first_arrival = codes.NEVER

@@ -2,6 +2,7 @@
 
 from typing import Any, Protocol
 
+from softmrc.engines.packet.application import NicEndpoint
 from softmrc.engines.packet.measurement.deliveries import Delivery
 from softmrc.protocol.completion import Status
 from softmrc.results.records import JobRecord
@@ -14,10 +15,10 @@ class JobDriver(Protocol):
 
     total_bytes: int
 
-    def resume(self, endpoint: Any, item: Any, now: int) -> None:
+    def resume(self, endpoint: NicEndpoint, item: Any, now: int) -> None:
         """The time has come for something that it scheduled."""
 
-    def sent(self, endpoint: Any, item: Any, status: Status, now: int) -> None:
+    def sent(self, endpoint: NicEndpoint, item: Any, status: Status, now: int) -> None:
         """A message of its own has ended."""
 
     def delivery(self, source: int, destination: int, flow: int) -> Delivery: ...

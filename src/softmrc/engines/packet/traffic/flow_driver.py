@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
+from softmrc.engines.packet.application import NicEndpoint
 from softmrc.engines.packet.connections import QpConnection
 from softmrc.engines.packet.measurement.deliveries import Delivery
 from softmrc.engines.packet.traffic.driver import Signal
@@ -58,7 +58,7 @@ class FlowDriver:
                 known[flow.connection] = self._plan_channel(flow, len(known))
             self._add(number, flow, known[flow.connection], states)
 
-    def resume(self, endpoint: Any, item: int, now: int) -> None:
+    def resume(self, endpoint: NicEndpoint, item: int, now: int) -> None:
         if item < 0:
             self._supplies[~item].until = now
             return
@@ -71,7 +71,7 @@ class FlowDriver:
         for _ in range(supply.under_way):
             self._send(endpoint, item, supply.size, now)
 
-    def sent(self, endpoint: Any, item: int, status: Status, now: int) -> None:
+    def sent(self, endpoint: NicEndpoint, item: int, status: Status, now: int) -> None:
         record = self._records[item]
         if (supply := self._supplies.get(item)) is not None:
             if supply.status in (Status.SUCCESS, Status.FLUSHED) and status is not Status.SUCCESS:
@@ -112,7 +112,7 @@ class FlowDriver:
         record.file = self._file
         return record
 
-    def _send(self, endpoint: Any, flow: int, size: int, now: int) -> None:
+    def _send(self, endpoint: NicEndpoint, flow: int, size: int, now: int) -> None:
         self._traffic.send(endpoint, self._sending[flow][0].connections, (flow, 0), size, self, flow, now)
 
     def _plan_channel(self, flow: Flow, earlier: int) -> _Channel:

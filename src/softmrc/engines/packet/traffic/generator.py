@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from heapq import heappop, heappush
-from typing import Any
 
-from softmrc.engines.packet.application import IdlePeriod
+from softmrc.engines.packet.application import IdlePeriod, NicEndpoint
 from softmrc.engines.packet.connections import QpConnection, QpDirectory
 from softmrc.engines.packet.design import PacketDesign
 from softmrc.engines.packet.fabric import SimulatedFabric
@@ -67,7 +66,7 @@ class TrafficGenerator:
 
     def send(
         self,
-        endpoint: Any,
+        endpoint: NicEndpoint,
         connections: Sequence[QpConnection],
         address: tuple[int, int],
         size: int,
@@ -102,7 +101,7 @@ class TrafficGenerator:
     def first_start(self, gpu: int) -> int:
         return self._starts[gpu][0][0] if gpu in self._starts else NEVER
 
-    def start(self, endpoint: Any, now: int) -> int:
+    def start(self, endpoint: NicEndpoint, now: int) -> int:
         gpu = endpoint.outbox.node
         _, _, driver, item = heappop(self._starts[gpu])
         if not self._starts[gpu]:
@@ -111,7 +110,7 @@ class TrafficGenerator:
         driver.resume(endpoint, item, now)
         return self.first_start(gpu)
 
-    def accept(self, endpoint: Any, qpn: int) -> bool:
+    def accept(self, endpoint: NicEndpoint, qpn: int) -> bool:
         connection = self.directory.find_unopened(endpoint.outbox.node, qpn)
         if connection is None:
             return False
@@ -121,7 +120,7 @@ class TrafficGenerator:
         self.network.qp_factory.open_responder(endpoint, connection, memory)
         return True
 
-    def complete(self, endpoint: Any, completion: Cqe, now: int) -> None:
+    def complete(self, endpoint: NicEndpoint, completion: Cqe, now: int) -> None:
         sending = self._sending[completion.wr_id]
         sending.writes_left -= 1
         if sending.status in (Status.SUCCESS, Status.FLUSHED) and completion.status is not Status.SUCCESS:

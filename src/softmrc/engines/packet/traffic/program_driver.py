@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
-from typing import Any
 
+from softmrc.engines.packet.application import NicEndpoint
 from softmrc.engines.packet.connections import QpConnection
 from softmrc.engines.packet.measurement.deliveries import Delivery
 from softmrc.engines.packet.traffic.driver import Signal
@@ -74,7 +74,7 @@ class ProgramDriver:
                 traffic.schedule(gpu, 0, self, _Task(rank, program.run(number), is_root=True), is_running=False)
         self._ranks_left = len(self._ranks)
 
-    def resume(self, endpoint: Any, item: "_Task | _Rank | Signal", now: int) -> None:
+    def resume(self, endpoint: NicEndpoint, item: "_Task | _Rank | Signal", now: int) -> None:
         if isinstance(item, _Task):
             self._step(endpoint, item, now)
         elif isinstance(item, _Rank):
@@ -87,7 +87,7 @@ class ProgramDriver:
             _, _, source, destination, _, flow, tag, size = item
             self.received(source, destination, flow, tag, size, now)
 
-    def sent(self, endpoint: Any, item: tuple[_Task, int], status: Status, now: int) -> None:
+    def sent(self, endpoint: NicEndpoint, item: tuple[_Task, int], status: Status, now: int) -> None:
         task, key = item
         record = self._records[key]
         if not record.has_failed:
@@ -125,7 +125,7 @@ class ProgramDriver:
         record.file, record.waits = self._program.file, self._program.waits()
         return record
 
-    def _step(self, endpoint: Any, task: _Task, now: int, answer: object = None) -> None:
+    def _step(self, endpoint: NicEndpoint, task: _Task, now: int, answer: object = None) -> None:
         """Run a task until it has to wait."""
         while task.process is not None:
             try:
@@ -155,7 +155,7 @@ class ProgramDriver:
         if task.joiner is not None:
             self._traffic.schedule(task.rank.gpu, now, self, task.joiner, is_running=True)
 
-    def _perform(self, endpoint: Any, task: _Task, operation: ops.Operation, now: int) -> bool:
+    def _perform(self, endpoint: NicEndpoint, task: _Task, operation: ops.Operation, now: int) -> bool:
         """False if the task now waits."""
         rank = task.rank
         match operation:
@@ -222,7 +222,7 @@ class ProgramDriver:
         self._traffic.signal(destination, signal)
         return self._sleep(task, now, left if scale_up.queues else arrival)
 
-    def _send(self, endpoint: Any, task: _Task, send: ops.Send, now: int) -> None:
+    def _send(self, endpoint: NicEndpoint, task: _Task, send: ops.Send, now: int) -> None:
         source, destination = task.rank.gpu, self._program.gpus[send.peer]
         self._counts[send.label] += send.size
         key = self._flow_key(send.flow, source, destination)

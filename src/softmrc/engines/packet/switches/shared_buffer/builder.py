@@ -13,7 +13,7 @@ from softmrc.engines.packet.switches.shared_buffer.convergence import Convergenc
 from softmrc.engines.packet.switches.shared_buffer.design import SharedBufferDesign
 from softmrc.engines.packet.switches.shared_buffer.forwarding import Forwarder
 from softmrc.engines.packet.switches.shared_buffer.layout import SWITCHES_PER_ZONE, SharedBufferLayout
-from softmrc.engines.packet.switches.shared_buffer.port import PfcPort, PfcPortClass
+from softmrc.engines.packet.switches.shared_buffer.port import PfcPort, PfcPortProfile
 from softmrc.engines.packet.switches.shared_buffer.switch import SharedBufferSwitch
 from softmrc.fabric.fault_set import FaultSet
 from softmrc.fabric.topology import GPU, Element, Link
@@ -104,9 +104,9 @@ class SharedBufferBuilder(Builder):
         kind = self._kind(device.tier, far.tier)
         return PfcPort(kind, number, plane, faults, stage, far_zone, far_slot, self._layout.port_to(far, device))
 
-    def _make_kind(self, near: int, far: int) -> PfcPortClass:
+    def _make_kind(self, near: int, far: int) -> PfcPortProfile:
         topology = self._design.topology
         rate = topology.rate(near, far)
         timing = (8 * SECOND / rate, topology.delay(near, far), self._layout.most_lag)
         headroom, scale = self._design.headroom(near, far), rate / topology.link_rate
-        return PfcPortClass(self._calendar, self._counters, self._design.link_tap, *timing, headroom, scale)
+        return PfcPortProfile(self._calendar, self._counters, self._design.link_tap, *timing, headroom, scale)

@@ -9,7 +9,7 @@ from softmrc.protocol cimport codes
 from softmrc.protocol.packet cimport Packet, PacketQueue
 
 @cython.final
-cdef class PfcPortClass:
+cdef class PfcPortProfile:
     cdef readonly Calendar calendar
     cdef readonly FabricCounters counters
     cdef readonly double byte_time, scale
@@ -18,7 +18,7 @@ cdef class PfcPortClass:
 
 @cython.final
 cdef class PfcPort:
-    cdef readonly PfcPortClass kind
+    cdef readonly PfcPortProfile kind
     cdef readonly LinkFaults faults
     cdef readonly PacketQueue data, control
     cdef readonly int64_t free_at, data_bytes, shared_bytes, headroom_bytes, busy, deepest, pauses

@@ -10,7 +10,7 @@ from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet, PacketQueue
 
 
-class PfcPortClass:
+class PfcPortProfile:
     """What the ports that lead from one tier to another share. `lag` is that of the switches' clock."""
 
     def __init__(
@@ -43,7 +43,7 @@ class PfcPort:
 
     def __init__(
         self,
-        kind: PfcPortClass,
+        kind: PfcPortProfile,
         number: int,
         plane: int,
         faults: LinkFaults | None,

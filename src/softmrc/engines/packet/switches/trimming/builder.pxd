@@ -2,12 +2,12 @@ cimport cython
 from libc.stdint cimport uint64_t
 from softmrc.engines.packet.kernel.builder cimport Builder
 from softmrc.engines.packet.kernel.zone cimport Node, Stage, Zone
-from softmrc.engines.packet.switches.trimming.port cimport TrimmingPort, TrimmingPortClass
+from softmrc.engines.packet.switches.trimming.port cimport TrimmingPort, TrimmingPortProfile
 from softmrc.protocol cimport randomness
 from softmrc.results.heatmap cimport Heatmap
 
 cdef class TrimmingBuilder(Builder):
-    cdef dict _faults_by_zone, _flapping, _classes
+    cdef dict _faults_by_zone, _flapping, _profiles
     cdef object _layout, _faults, _make_nic
     cdef uint64_t _key
     cdef Py_ssize_t _planes, _rack_gpus

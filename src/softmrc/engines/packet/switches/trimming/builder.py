@@ -9,7 +9,7 @@ from softmrc.engines.packet.kernel.zone import Node, Stage, Zone
 from softmrc.engines.packet.measurement.counters import FabricCounters
 from softmrc.engines.packet.switches.trimming.design import TrimmingDesign
 from softmrc.engines.packet.switches.trimming.layout import PortGroup, TrimmingLayout
-from softmrc.engines.packet.switches.trimming.port import TrimmingPort, TrimmingPortClass
+from softmrc.engines.packet.switches.trimming.port import TrimmingPort, TrimmingPortProfile
 from softmrc.engines.packet.switches.trimming.routing import Router
 from softmrc.fabric.fault_set import FaultSet
 from softmrc.fabric.faults import LinkFaults
@@ -44,8 +44,8 @@ class TrimmingBuilder(Builder):
         self._rack_gpus = layout.topology.rack_gpus
         hashed, hash_key = design.is_hashed, derive_key(scenario.seed, "ecmp")
         router = Router(layout, calendar, self.faults_in if faults else None, hashed, hash_key)
-        self._classes = {
-            group: _port_class(design, group, router, counters) for group in layout.rack_groups + layout.core_groups
+        self._profiles = {
+            group: _port_profile(design, group, router, counters) for group in layout.rack_groups + layout.core_groups
         }
 
     def make_zone(self, number: int) -> Zone:
@@ -53,7 +53,7 @@ class TrimmingBuilder(Builder):
         stages = []
         for group in self._layout.groups(number):
             slots = group.per_plane * (1 if group.sender == GPU else self._planes)
-            stages.append(Stage(slots, group.lag, first_port + group.first, self._classes[group]))
+            stages.append(Stage(slots, group.lag, first_port + group.first, self._profiles[group]))
         if number < self._layout.racks:
             nics, downlinks, uplinks, t1_ports = stages
             zone = Zone(number, number * self._rack_gpus, t1_ports, downlinks, nics, uplinks)
@@ -105,15 +105,15 @@ class TrimmingBuilder(Builder):
     def _port(self, zone: Zone, stage: Stage, place: int) -> TrimmingPort:
         number = stage.first_port + place
         faults = zone.faults.get(number) if zone.faults else None
-        return TrimmingPort(stage.port_class, number, faults, randomness.mix(self._key, number))
+        return TrimmingPort(stage.port_profile, number, faults, randomness.mix(self._key, number))
 
 
-def _port_class(
+def _port_profile(
     design: TrimmingDesign, group: PortGroup, router: Router, counters: FabricCounters
-) -> TrimmingPortClass:
+) -> TrimmingPortProfile:
     rate = design.topology.rate(group.sender, group.receiver)
     scale = rate / design.topology.link_rate
-    return TrimmingPortClass(
+    return TrimmingPortProfile(
         router,
         counters,
         design.link_tap,

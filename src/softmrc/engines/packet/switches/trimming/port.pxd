@@ -10,7 +10,7 @@ from softmrc.protocol cimport codes, randomness
 from softmrc.protocol.packet cimport Packet
 
 @cython.final
-cdef class TrimmingPortClass:
+cdef class TrimmingPortProfile:
     cdef readonly Router router
     cdef readonly FabricCounters counters
     cdef readonly int near_tier, far_tier, overhead, full_size, trimmed_size
@@ -22,7 +22,7 @@ cdef class TrimmingPortClass:
 # Cython lets no final class override a method, so those that are hot are inline, which makes them final too.
 cdef class TrimmingPort(Node):
     cdef Packet _data, _before_tail, _data_tail, _control, _control_tail
-    cdef readonly TrimmingPortClass kind
+    cdef readonly TrimmingPortProfile kind
     cdef readonly LinkFaults faults
     cdef readonly int64_t free_at, busy, deepest
     cdef int64_t _data_bytes, _control_bytes

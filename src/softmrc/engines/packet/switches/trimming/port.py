@@ -11,7 +11,7 @@ from softmrc.protocol import codes, randomness
 from softmrc.protocol.packet import Packet
 
 
-class TrimmingPortClass:
+class TrimmingPortProfile:
     """What all the ports that lead from one tier to another share. Queue sizes are bytes.
 
     `delay` runs from the last bit's leaving to the packet's joining the next queue.
@@ -57,7 +57,7 @@ class TrimmingPort(Node):
     `index` breaks ties between the packets that it and other ports deliver at one time.
     """
 
-    def __init__(self, kind: TrimmingPortClass, index: int, faults: LinkFaults | None, key: int) -> None:
+    def __init__(self, kind: TrimmingPortProfile, index: int, faults: LinkFaults | None, key: int) -> None:
         self.inbox = None
         self.kind = kind
         self._index = index

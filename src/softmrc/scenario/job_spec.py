@@ -24,7 +24,7 @@ class JobContext(NamedTuple):
     random: RandomStream
 
 
-class JobTable(Table):
+class JobSpec(Table):
     name: str = Field(min_length=1, max_length=1000)
     pattern: str
     gpus: str | None = None

@@ -39,6 +39,7 @@ def file_set(kind: str, builder: ConfigBuilder) -> FileSet:
     host_files = ([host_text(host).rstrip()] for host in _hosts(builder))
     if kind == "hosts":
         return FileSet(kind, host_names, host_files)
+    assert kind == "containerlab", kind
     containerlab.check(cabling)
     host_scripts = (linux.host_lines(host, builder.scheme) for host in _hosts(builder))
     switch_names, switch_scripts = _switch_files(builder, *_SWITCH_FORMATS["linux"])

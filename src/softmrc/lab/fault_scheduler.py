@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from softmrc.fabric.fault_set import FaultSet
-from softmrc.fabric.fault_table import FaultTable
+from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.fabric.faults import Fault
 from softmrc.fabric.targets import Target
 from softmrc.fabric.topology import Link
@@ -21,7 +21,7 @@ from softmrc.units import SECOND
 class ScheduledFault:
     """Its times count from `since`, a time.monotonic(). `seed` draws its random flaps."""
 
-    table: FaultTable
+    table: FaultSpec
     since: float
     seed: int
 

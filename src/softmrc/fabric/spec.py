@@ -25,7 +25,7 @@ _RATES = ("link_rate", "uplink_rate", "core_rate")
 _KEYS_BY_TIER = (_RATES, _LINK_LATENCIES, _SWITCH_LATENCIES)
 
 
-class Fabric(Table):
+class FabricSpec(Table):
     preset: str | None = None
     gpus: int = Field(ge=1, le=_MAX_GPUS)
     planes: int = Field(8, ge=1, le=MAX_PLANES)

@@ -12,7 +12,7 @@ from softmrc.results.run import Run
 from softmrc.results.summary import goodput_gbps, microseconds
 from softmrc.results.timeline import Timeline
 from softmrc.scenario.file_jobs import FileJob, PoissonJob
-from softmrc.scenario.saving import Inputs
+from softmrc.scenario.saving import ScenarioFiles
 from softmrc.scenario.scenario import Scenario
 
 REPORT = "report.html"
@@ -37,7 +37,7 @@ class RunFiles:
     """It is made before the scenario runs."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self.inputs = Inputs(scenario, (*_DATA, "fct.txt", REPORT))
+        self.inputs = ScenarioFiles(scenario, (*_DATA, "fct.txt", REPORT))
         self._reads_flows = any(isinstance(job, FileJob | PoissonJob) for job in scenario.jobs)
 
     def names(self, home: Path) -> list[str]:

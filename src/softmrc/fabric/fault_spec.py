@@ -12,7 +12,7 @@ from softmrc.schema import KeyProblem, Table, Time
 from softmrc.units import MICROSECOND
 
 
-class FaultTable(Table):
+class FaultSpec(Table):
     # The keys that each kind needs, with an example; or may have, with none. No other kind may have them.
     needs: ClassVar[Mapping[str, Mapping[str, str]]] = {
         "loss": {"probability": "0.01"},

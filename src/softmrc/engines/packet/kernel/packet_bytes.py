@@ -1,4 +1,4 @@
-"""Packets as bytes, to pass between the processes of one run. Compiled, images.pxd copies them whole."""
+"""Packets as bytes, to pass between the processes of one run. Compiled, packet_bytes.pxd copies them whole."""
 
 from functools import cache
 from struct import Struct

@@ -9,7 +9,7 @@ from math import ceil, exp, sqrt
 from statistics import fmean, stdev
 
 from softmrc.fabric.fault_set import MatchingLinks
-from softmrc.fabric.fault_table import FaultTable
+from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.fabric.targets import Target
 from softmrc.protocol.randomness import RandomStream, derive_key
 from softmrc.results.result import FlapEstimate, Result
@@ -119,7 +119,7 @@ def _hardly_fires(scenario: Scenario, result: Result) -> bool:
     return per_minute * result.time_us / _MICROSECONDS_PER_MINUTE < 0.001
 
 
-def _sample(calm: Scenario, baseline: Result, table: FaultTable, random: RandomStream, run: Runner) -> FlapEstimate:
+def _sample(calm: Scenario, baseline: Result, table: FaultSpec, random: RandomStream, run: Runner) -> FlapEstimate:
     affordable = _PACKETS_FOR_SAMPLES // _effort(baseline)
     count = table.samples or min(max(affordable, _LEAST_SAMPLES), _MOST_SAMPLES)
     links = MatchingLinks(Target.parse(table.target), calm.fabric.topology())
@@ -144,7 +144,7 @@ def _cost(calm: Scenario, baseline: Result, link: str, at: float, down_for: int,
     """In microseconds. None if the flap makes flows fail."""
 
     def run_with_outage(start: float, duration: int | None) -> Result:
-        outage = FaultTable.model_construct(target=link, kind="down", at=round(start * MICROSECOND), duration=duration)
+        outage = FaultSpec.model_construct(target=link, kind="down", at=round(start * MICROSECOND), duration=duration)
         return run(calm.model_copy(update={"faults": [*calm.faults, outage]}))
 
     hit = run_with_outage(at, down_for)

@@ -1,4 +1,4 @@
-"""Huge pages for the objects of a large run, on Linux. pages.pxd gives this its meaning.
+"""Huge pages for the objects of a large run, on Linux. huge_pages.pxd gives this its meaning.
 
 A run touches its objects all over the heap, and with ordinary pages most touches would miss the TLB.
 """
