@@ -46,6 +46,10 @@ class BuildWhatChanged(build_ext):
         translate([extension for extension in self.extensions if extension not in packet], DIRECTIVES)
         # An editable install compiles in a temporary directory, and `make` need not do it all again.
         if self.inplace:
+            # What was compiled from a module that has since moved would still be imported.
+            wanted = {Path(self.get_ext_fullpath(extension.name)).resolve() for extension in self.extensions}
+            for product in set(SOURCE.resolve().rglob(self.get_ext_filename("*"))) - wanted:
+                product.unlink()
             self.extensions = [
                 extension
                 for extension in self.extensions
