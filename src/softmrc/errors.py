@@ -1,6 +1,7 @@
 """The ways in which a command fails without a bug of ours."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -18,6 +19,15 @@ class RunError(Exception):
 
 class TransferError(RunError):
     """A transfer started but could not finish."""
+
+
+@contextmanager
+def prefixing(opening: str) -> Iterator[None]:
+    """Makes a parser's ValueError an InputError, whose `opening` says where the user gave the value."""
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"{opening}{error}") from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -30,6 +30,15 @@ def reason(error: OSError) -> str:
     return text[0].lower() + text[1:]
 
 
+@contextmanager
+def explaining(problem: str, kind: type[Exception] = InputError, advice: str = "") -> Iterator[None]:
+    """Makes an error of the system's a sentence for the user."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{problem}: {reason(error)}" + (f"; {advice}" if advice else "")) from None
+
+
 def quoted(text: str) -> str:
     """A piece of a user's file, short enough for a message."""
     text = " ".join(text[: 10 * _LONGEST_QUOTE].split())
@@ -54,7 +63,7 @@ def errors_at(path: Path, line: Callable[[], int]) -> Iterator[None]:
 
 def read_text(path: Path, largest: int) -> str:
     """A text file's content, however an editor saved it, with plain line ends and spaces."""
-    with _opened(path) as file:
+    with opened(path) as file:
         data = file.read(largest + 1)
     if len(data) > largest:
         raise InputError(f"{path} is too large: a file of this kind has at most {largest >> 20} MiB")
@@ -110,12 +119,9 @@ def statements(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[BinaryIO]:
-    try:
-        with path.open("rb") as file:
-            yield file
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {reason(error)}") from None
+def opened(path: Path) -> Iterator[BinaryIO]:
+    with explaining(f"cannot read {path}"), path.open("rb") as file:
+        yield file
 
 
 @contextmanager
@@ -125,7 +131,7 @@ def _unpacked(path: Path, checks_size: bool = True) -> Iterator[BinaryIO]:
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise InputError(f"{path} is a pipe or a device, and it must be read more than once; save it as a file")
     # Given a file's name, xopen would trust it over the content.
-    with _opened(path) as named, open(named.fileno(), "rb", closefd=False) as file:
+    with opened(path) as named, open(named.fileno(), "rb", closefd=False) as file:
         _check_size(path, path.stat().st_size)
         stream = xopen(file, "rb", threads=0)
         if stream is file:
@@ -223,5 +229,5 @@ def write_text(path: Path, text: str) -> None:
 
 
 def copy_file(original: Path, path: Path) -> None:
-    with _opened(original) as source, written_whole(path) as file:
+    with opened(original) as source, written_whole(path) as file:
         shutil.copyfileobj(source, file.buffer)

@@ -1,12 +1,13 @@
 """Typed tables of keys and values, as users write them, with errors that say what would be right."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from softmrc.errors import suggest
+from softmrc.errors import InputError, suggest
 from softmrc.units import format_rate, format_size, format_time, parse_rate, parse_size, parse_time
 
 Size = Annotated[int, BeforeValidator(parse_size), PlainSerializer(format_size)]
@@ -62,9 +63,13 @@ class Table(BaseModel):
         return KeyProblem(str(key), f"unknown key; {cls.misplaced.get(key) or suggest(str(key), known)}")
 
 
-def explain(error: ValidationError, tags: tuple[str, ...] = ()) -> list[str]:
-    """A sentence per problem, each opening with its dotted key. `tags` are the names of union members."""
-    return [_sentence(problem, tags) for problem in error.errors()[:_MOST_PROBLEMS]]
+@contextmanager
+def validating(opening: str = "", tags: tuple[str, ...] = (), most: int = _MOST_PROBLEMS) -> Iterator[None]:
+    """Raises InputError with a line per problem, with its dotted key. `tags` are the names of union members."""
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError("\n".join(opening + _sentence(problem, tags) for problem in error.errors()[:most])) from None
 
 
 def _sentence(problem: ErrorDetails, tags: tuple[str, ...]) -> str:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import ClassVar, Literal
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, field_validator
 
 from softmrc.errors import InputError
 from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.fabric.targets import Target
-from softmrc.schema import Rate, Time, explain
+from softmrc.schema import Rate, Time, validating
 
 FaultLike = str | Mapping[str, object]
 
@@ -64,10 +64,8 @@ def parse_fault(fault: FaultLike | DeviceFault, source: str = "fault") -> Device
     """From KEY=VALUE pairs, or a mapping of the same. `source` is where the user gave it."""
     if isinstance(fault, DeviceFault):
         return fault
-    try:
+    with validating(f"{source} {fault}: ", most=1):
         return DeviceFault.model_validate(_pairs(fault, source) if isinstance(fault, str) else dict(fault))
-    except ValidationError as error:
-        raise InputError(f"{source} {fault}: {explain(error)[0]}") from None
 
 
 def check_plane(fault: DeviceFault, planes: int) -> None:

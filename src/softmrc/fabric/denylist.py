@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from softmrc.errors import InputError, NewerFormatError
+from softmrc.errors import InputError, NewerFormatError, prefixing
 from softmrc.fabric.targets import Target
 from softmrc.fabric.topology import Element, Link, Topology
 from softmrc.files import lines, statements, write_text
@@ -60,11 +60,9 @@ def _parse(name: str, topology: Topology | None, at: str) -> Target:
         target = Target.parse(name[:80])
     except ValueError as error:
         raise InputError(f"{at}: {error}. A denylist has one on each line, and comments start with #") from None
-    try:
-        if topology is not None:
+    if topology is not None:
+        with prefixing(f"{at}: '{name}' matches nothing; "):
             target.check(topology)
-    except ValueError as error:
-        raise InputError(f"{at}: '{name}' matches nothing; {error}") from None
     return target
 
 

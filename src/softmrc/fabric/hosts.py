@@ -7,14 +7,14 @@ from ipaddress import IPv6Address, IPv6Network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, overload
 
-from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, ValidationError, model_validator
+from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, model_validator
 
 from softmrc.documents import load_json, refuse_newer
 from softmrc.errors import InputError
 from softmrc.fabric.addressing import Addressing, address_text, parse_block
 from softmrc.fabric.spec import FabricSpec
 from softmrc.fabric.topology import GPU, Element, Link, Topology, links_along
-from softmrc.schema import KeyProblem, Table, Time, explain
+from softmrc.schema import KeyProblem, Table, Time, validating
 from softmrc.units import SECOND
 
 FORMAT = 1
@@ -198,7 +198,5 @@ def load_host(path: Path) -> Host:
     if not isinstance(data, dict) or "format" not in data:
         raise InputError(f"{path} does not describe a NIC; {advice}")
     refuse_newer(data, FORMAT, f"{path}: ")
-    try:
+    with validating(f"{path}: "):
         return Host.model_validate(data)
-    except ValidationError as error:
-        raise InputError("\n".join(f"{path}: {sentence}" for sentence in explain(error))) from None

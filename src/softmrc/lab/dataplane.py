@@ -8,7 +8,7 @@ from typing import NamedTuple
 from softmrc.errors import InputError, RunError
 from softmrc.fabric.addressing import SID_PREFIX
 from softmrc.fabric.topology import GPU, Link
-from softmrc.files import reason
+from softmrc.files import explaining
 from softmrc.lab import bpf, queues, system
 from softmrc.lab.handle import LabHandle
 from softmrc.lab.network import LabNetwork, VethPort
@@ -64,7 +64,7 @@ def compile_switch(network: LabNetwork, compiled: Path) -> None:
 def load(handle: LabHandle, network: LabNetwork, compiled: Path) -> None:
     """Each switch gets its own copy of the program, with its own table."""
     shared = {"ports": handle.pins / "ports", "port_counters": handle.pins / _COUNTERS_PIN}
-    try:
+    with explaining("the lab needs a kernel that lets root load eBPF, and this one says"):
         handle.pins.mkdir()
         system.mount("bpf", handle.pins, "bpf")
         for number, switch in enumerate(network.switches):
@@ -72,10 +72,6 @@ def load(handle: LabHandle, network: LabNetwork, compiled: Path) -> None:
             maps = shared | {"table": table_path(handle, switch)}
             programs = {SWITCH_PROGRAM: program_path(handle, switch)}
             bpf.load(compiled, maps, programs | ({NIC_PROGRAM: program_path(handle, None)} if number == 0 else {}))
-    except OSError as error:
-        raise InputError(
-            f"the lab needs a kernel that lets root load eBPF, and this one says: {reason(error)}"
-        ) from None
     for switch in network.switches:
         with bpf.Map(table_path(handle, switch), _PREFIX, _INDEX) as table:
             for prefix, port in planned_table(network, switch).items():

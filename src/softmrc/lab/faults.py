@@ -5,16 +5,14 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from pydantic import ValidationError
-
-from softmrc.errors import InputError, RunError
+from softmrc.errors import InputError, RunError, prefixing
 from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.fabric.targets import Target
-from softmrc.files import reason
+from softmrc.files import explaining
 from softmrc.lab import timer
 from softmrc.lab.fault_scheduler import FaultScheduler, ScheduledFault
 from softmrc.lab.running import Lab
-from softmrc.schema import explain
+from softmrc.schema import validating
 from softmrc.units import MILLISECOND, format_time
 
 # A process has to wake up and change each link in turn, which takes milliseconds.
@@ -25,10 +23,8 @@ def make_table(target: str, kind: str, keys: dict[str, Any]) -> FaultSpec:
     for key in ("target", "kind", "samples"):
         if key in keys:
             raise InputError(f"{key}: this is no key of a lab's fault; remove it")
-    try:
+    with validating():
         table = FaultSpec.model_validate({"target": target, "kind": kind.lower(), **keys})
-    except ValidationError as error:
-        raise InputError("\n".join(explain(error))) from None
     up_for = table.period and table.period - (table.down_for or 0)
     for key, length in (("duration", table.duration), ("down_for", table.down_for), ("period - down_for", up_for)):
         if length and length < SHORTEST_TIME:
@@ -87,10 +83,8 @@ def _apply(lab: Lab, faults: list[ScheduledFault], ended: list[ScheduledFault]) 
     scheduler = FaultScheduler(lab, faults, ended)
     # Should this process die halfway, the record still names every link that may need mending.
     _record(lab, [*ended, *faults])
-    try:
+    with explaining("cannot change a link", RunError, f"see {lab.handle.command('status')}"):
         due = scheduler.step()
-    except OSError as error:
-        raise RunError(f"cannot change a link: {reason(error)}; see {lab.handle.command('status')}") from None
     _record(lab, faults)
     if due is not None:
         timer.start(lab.handle, scheduler.step)
@@ -101,10 +95,8 @@ def _checked(lab: Lab, name: str) -> Target:
         target = Target.parse(name)
     except ValueError as error:
         raise InputError(str(error)) from None
-    try:
+    with prefixing(f"'{name}' matches nothing; "):
         target.check(lab.network.topology)
-    except ValueError as error:
-        raise InputError(f"'{name}' matches nothing; {error}") from None
     return target
 
 

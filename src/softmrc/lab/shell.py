@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from softmrc.errors import InputError
-from softmrc.files import reason
+from softmrc.files import explaining
 from softmrc.lab import namespaces, system
 from softmrc.lab.handle import LabHandle
 
@@ -30,7 +30,7 @@ def exec_on_host(handle: LabHandle, host: str, command: list[str]) -> NoReturn:
     if shutil.which(command[0]) is None:
         raise InputError(f"cannot run '{command[0]}': there is no such program, or it is not executable")
     os.environ.update(SOFTMRC_HOST=str(handle.host_file(host)), SOFTMRC_LAB=handle.name)
-    try:
+    with explaining(f"cannot enter {host}"):
         system.call("unshare", _NEW_MOUNTS | _NEW_HOST_NAME)
         system.mount("none", "/", flags=_RECURSIVE | _FOLLOWER)  # so that no one else sees the next mount
         system.mount(str(handle.host_names), "/etc/hosts", flags=_BIND)
@@ -38,5 +38,3 @@ def exec_on_host(handle: LabHandle, host: str, command: list[str]) -> NoReturn:
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)
         os.execvp("ip", ["ip", "netns", "exec", handle.namespace(host), *command])
-    except OSError as error:
-        raise InputError(f"cannot enter {host}: {reason(error)}") from None

@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 
 from softmrc.errors import RunError
-from softmrc.files import reason
+from softmrc.files import explaining
 from softmrc.lab import namespaces, system, timer
 from softmrc.lab.handle import LabHandle
 
@@ -39,13 +39,11 @@ def remove(handle: LabHandle) -> TeardownResult:
         handle.write(record | {"identity": None})  # whoever still uses the lab learns at once that it is going
     if ours:
         system.batch("ip", None, (f"netns delete {name}" for name in ours))
-    try:
+    with explaining(f"cannot remove {handle.directory}", RunError):
         if handle.pins.is_mount():
             system.call("umount2", bytes(handle.pins), _DETACH)
         if handle.directory.exists():
             shutil.rmtree(handle.directory)
-    except OSError as error:
-        raise RunError(f"cannot remove {handle.directory}: {reason(error)}") from None
     return result
 
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 from struct import Struct, pack
 
 from softmrc.errors import RunError
-from softmrc.files import reason
+from softmrc.files import explaining
 from softmrc.lab import namespaces
 from softmrc.lab.running import Lab
 from softmrc.mapper.probes import ProbeCounts, ProbePath
@@ -108,16 +108,12 @@ class LabProber:
     def _socket(self, path: ProbePath) -> socket.socket:
         if (path.gpu, path.plane) not in self._sockets:
             handle, port = self._lab.handle, self._lab.network.nic_port(path.gpu, path.plane)
-            try:
+            with explaining(f"cannot probe from {port.link}", RunError, f"see {handle.command('status')}"):
                 with namespaces.entered(handle.namespace(port.node)):
                     opened = self._sockets[path.gpu, path.plane] = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, 0)
                 _admit_only(opened, self._token)
                 opened.setsockopt(socket.SOL_SOCKET, _SO_RCVBUFFORCE, _BUFFER)
                 opened.bind((port.interface, _IPV6))
-            except OSError as error:
-                raise RunError(
-                    f"cannot probe from {port.link}: {reason(error)}; see {handle.command('status')}"
-                ) from None
             opened.setblocking(False)
             self._selector.register(opened, selectors.EVENT_READ, opened)
         return self._sockets[path.gpu, path.plane]

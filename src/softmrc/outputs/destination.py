@@ -9,7 +9,7 @@ from pathlib import Path
 from posixpath import basename, dirname, splitext
 
 from softmrc.errors import InputError
-from softmrc.files import WriteError, reason
+from softmrc.files import WriteError, explaining, reason
 from softmrc.outputs.manifest import NAME, RESULTS, Manifest, digest
 from softmrc.outputs.ownership import EarlierOutputs, NotOursError
 from softmrc.outputs.staging import Staging, made_if_used
@@ -58,10 +58,8 @@ class Destination:
     def made(self) -> Iterator[None]:
         """The directory exists meanwhile. A new one that gets no files is removed again."""
         with ExitStack() as stack:
-            try:
+            with explaining(f"--out: cannot make the directory {self.path}"):
                 stack.enter_context(made_if_used(self.path))
-            except OSError as error:
-                raise InputError(f"--out: cannot make the directory {self.path}: {reason(error)}") from None
             if not os.access(self.path, os.W_OK | os.X_OK):
                 raise InputError(f"--out: cannot write in {self.path}; choose another directory")
             yield

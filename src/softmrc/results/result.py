@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from softmrc.documents import load_json, refuse_newer
-from softmrc.errors import InputError
-from softmrc.schema import explain
+from softmrc.schema import validating
 
 FORMAT = 1
 _LARGEST_FILE = 256 << 20  # which lists a million unfinished flows
@@ -161,7 +160,5 @@ class Result(_Record):
         """Read a result.json."""
         data = load_json(Path(path), "expected the result.json of mrc sim --out", _LARGEST_FILE)
         refuse_newer(data, FORMAT, f"{path}: ")
-        try:
+        with validating(f"{path} is not a result of mrc sim: ", most=1):
             return cls.model_validate(data)
-        except ValidationError as error:
-            raise InputError(f"{path} is not a result of mrc sim: {explain(error)[0]}") from None

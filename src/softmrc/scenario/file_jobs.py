@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 
 from pydantic import Field, ValidationInfo, field_validator
 
-from softmrc.errors import InputError, suggest
+from softmrc.errors import InputError, prefixing, suggest
 from softmrc.files import quoted
 from softmrc.scenario.job_spec import SCALE_UP_RATE, Hosts, JobContext, JobSpec, Tflops, host_numbers
 from softmrc.scenario.locations import Locations
@@ -100,10 +100,8 @@ class PoissonJob(JobSpec):
         from softmrc.workloads.readers.cdf import read_cdf
 
         sizes, rate = read_cdf(Path(self.cdf)), self.load * setting.nic_rate
-        try:
+        with prefixing(f"job '{self.name}': duration: "):
             return poisson_flows(self.members(setting.gpus), sizes, rate, self.duration, setting.random)
-        except ValueError as error:
-            raise InputError(f"job '{self.name}': duration: {error}") from None
 
 
 def files_of(job: JobSpec) -> dict[str, list[Path]]:

@@ -7,10 +7,9 @@ from operator import or_
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, ValidationError, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from softmrc.documents import load_toml, refuse_newer
-from softmrc.errors import InputError
 from softmrc.fabric.fault_spec import FaultSpec
 from softmrc.fabric.spec import FabricSpec
 from softmrc.fabric.targets import Target
@@ -18,7 +17,7 @@ from softmrc.scenario.jobs import PATTERNS, Job
 from softmrc.scenario.locations import Locations
 from softmrc.scenario.overrides import with_overrides
 from softmrc.scenario.transport import DEFAULT_KIND, Transport, all_keys, kind_of, transports
-from softmrc.schema import KeyProblem, Table, explain
+from softmrc.schema import KeyProblem, Table, validating
 
 FORMAT = 1
 _MOST_TABLES = 10_000
@@ -73,10 +72,8 @@ class Scenario(Table):
         for number, job in enumerate(data["jobs"] if isinstance(data.get("jobs"), list) else ()):
             if isinstance(job, dict):
                 job.setdefault("name", f"job{number}")
-        try:
+        with validating(at, PATTERNS):
             return cls.model_validate(data, context=Locations(directory, list(overrides.values())))
-        except ValidationError as error:
-            raise InputError("\n".join(at + sentence for sentence in explain(error, PATTERNS))) from None
 
     @model_validator(mode="after")
     def _check_against_fabric(self) -> Self:

@@ -9,7 +9,7 @@ import typer
 
 from softmrc.cli.output import JsonFlag, console, print_message, print_warnings
 from softmrc.errors import InputError
-from softmrc.files import reason
+from softmrc.files import opened
 
 if TYPE_CHECKING:
     from softmrc.wire.dissect import Dissector, Fields
@@ -62,14 +62,12 @@ def _frames(path: Path, dissector: "Dissector") -> Iterator["Fields"]:
 
     number = found = began = 0
     try:
-        with path.open("rb") as file:
+        with opened(path) as file:
             for number, record in enumerate(read_capture(file), start=1):
                 began = record.time if number == 1 else began
                 if (fields := dissector.dissect(record)) is not None:
                     found += 1
                     yield {"frame": number, "time_us": (record.time - began) / 1000, **fields}
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {reason(error)}") from None
     except DamagedCaptureError as error:
         print_warnings([f"{path}: {error}; the {number:,} whole frames before that were read"])
     except WireError as error:

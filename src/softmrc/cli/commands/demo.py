@@ -19,7 +19,7 @@ from softmrc.cli.output import console
 from softmrc.cli.progress import progress_bar
 from softmrc.cli.runner import Runner
 from softmrc.errors import TransferError
-from softmrc.files import reason
+from softmrc.files import explaining
 from softmrc.units import rounded_size, rounded_time
 
 if TYPE_CHECKING:
@@ -37,10 +37,8 @@ def demo() -> None:
     """Watch MRC ride out a failure: simulated, and then on real sockets."""
     out = console()
     _contrast(out, _simulate(out))
-    try:
+    with explaining("the demo's transfer failed", TransferError):
         _transfer(out)
-    except OSError as error:
-        raise TransferError(f"the demo's transfer failed: {reason(error)}") from None
     mrc = _command()
     out.print("\nNext, run the same scenario yourself, with an HTML report, and then edit it:\n", style="bold")
     out.print(

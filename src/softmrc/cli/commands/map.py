@@ -15,7 +15,7 @@ import typer
 from softmrc.cli.commands.lab import DEFAULT_LAB, LabName
 from softmrc.cli.output import ForceFlag, JsonFlag, SetFlags, console, print_message, print_warnings
 from softmrc.cli.progress import progress_bar
-from softmrc.errors import InputError
+from softmrc.errors import InputError, prefixing
 from softmrc.units import MICROSECOND, format_time, parse_time
 
 if TYPE_CHECKING:
@@ -86,9 +86,11 @@ def _map_scenario(
     topology = scenario.fabric.topology()
     start, length = default_window(scenario.faults)
     if at is not None:
-        start, length = _time("--at", at), MICROSECOND
+        with prefixing("--at: "):
+            start, length = parse_time(at), MICROSECOND
     if duration is not None:
-        length = _time("--duration", duration)
+        with prefixing("--duration: "):
+            length = parse_time(duration)
     print_warnings(
         f"faults.{number}: a slow link loses no probes, so it will not be found"
         for number, fault in enumerate(scenario.faults)
@@ -98,13 +100,6 @@ def _map_scenario(
         prober = SimulatedProber(scenario, start, length)
         found = scan(topology, prober, probes, lambda done: update(done, topology.planes, lambda: f"plane{done}"))
     return found, f"for {format_time(length)} from {format_time(start)}"
-
-
-def _time(flag: str, text: str) -> int:
-    try:
-        return parse_time(text)
-    except ValueError as error:
-        raise InputError(f"{flag}: {error}") from None
 
 
 def _watch(scan: Callable[[], "ScanResult"], denylist: Path | None, json: bool) -> None:

@@ -13,7 +13,7 @@ import typer
 from softmrc.cli import device_flags as flags
 from softmrc.cli.commands.perftest_flags import accepting_idle_flags
 from softmrc.cli.output import JsonFlag, print_message, print_warnings
-from softmrc.errors import InputError
+from softmrc.errors import InputError, prefixing
 from softmrc.files import write_text
 from softmrc.units import parse_size
 
@@ -172,10 +172,8 @@ def perf(
 
 def _size(text: str) -> int:
     """As in perftest, a bare K, M or G is a power of 1,024."""
-    try:
+    with prefixing("-s: "):
         size = parse_size(re.sub(r"(?<=\d)([KMG])$", lambda unit: f"{unit[1].upper()}iB", text.strip(), flags=re.I))
-    except ValueError as error:
-        raise InputError(f"-s: {error}") from None
     if size > _LARGEST:
         raise InputError(f"-s: a message holds at most 2 GiB, not {text}")
     return size

@@ -7,7 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from softmrc.errors import InputError
+from softmrc.errors import InputError, prefixing
 from softmrc.fabric.planner import hardware as parts
 from softmrc.fabric.planner.hardware import Hardware, SourcedValue, SwitchModel
 from softmrc.fabric.planner.placement import Sharing, place
@@ -61,7 +61,10 @@ def make(
     }
     scenario = None if path is None else _load(path, flags, overrides)
     given = None if scenario is None else scenario.fabric.topology().without_idle_tiers()
-    rate = _parse_nic_rate(flags.nic_rate) if given is None else given.nic_rate
+    rate = None if given is None else given.nic_rate
+    if flags.nic_rate is not None:
+        with prefixing("--nic-rate: "):
+            rate = parse_rate(flags.nic_rate)
     hardware, figures = _choose_hardware(switch, nic, rate, changes)
     request = (
         _request(flags, hardware, rate or hardware.nic.rate, sharing)
@@ -88,13 +91,6 @@ def _load(path: Path, flags: SizeFlags, overrides: dict[str, Any]) -> Scenario:
             flag = f"--{name.replace('_', '-')}"
             raise InputError(f"{flag} is for sizing a new fabric; change a scenario's like this: --set fabric.gpus=512")
     return Scenario.load(path, overrides)
-
-
-def _parse_nic_rate(text: str | None) -> int | None:
-    try:
-        return None if text is None else parse_rate(text)
-    except ValueError as error:
-        raise InputError(f"--nic-rate: {error}") from None
 
 
 def _choose_hardware(

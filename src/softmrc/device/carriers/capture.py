@@ -5,7 +5,7 @@ from pathlib import Path
 
 from softmrc.device.carriers.base import Carrier
 from softmrc.device.carriers.link import Datagram, DatagramLink
-from softmrc.device.os_errors import explaining
+from softmrc.files import explaining
 from softmrc.wire.pcap import PcapWriter
 
 

@@ -11,10 +11,9 @@ from struct import pack, unpack_from
 
 from softmrc.device.carriers.raw_filter import ForeignFilter
 from softmrc.device.carriers.sockets import prepare
-from softmrc.device.os_errors import explaining
 from softmrc.errors import InputError
 from softmrc.fabric.hosts import Host, HostPort
-from softmrc.files import reason
+from softmrc.files import explaining, reason
 
 _ETHERTYPE_IPV6 = 0x86DD
 _SIOCGIFMTU, _SIOCETHTOOL, _ETHTOOL_GLINK = 0x8921, 0x8946, 0x0A

@@ -13,10 +13,10 @@ from softmrc.device.carriers.link import Datagram
 from softmrc.device.carriers.sockets import SocketLink
 from softmrc.device.carriers.udp_sockets import SENDERS_PER_PLANE, PlaneSockets
 from softmrc.device.messages import DeviceAddress, PlaneAddress
-from softmrc.device.os_errors import explaining
 from softmrc.device.pmtu import MTU_PROBE_QPN, largest_pmtu
 from softmrc.errors import InputError
 from softmrc.fabric.denylist import Denylist
+from softmrc.files import explaining
 from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet
 from softmrc.wire import pcap

@@ -4,9 +4,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from softmrc.device.os_errors import explaining
 from softmrc.errors import InputError, TransferError
-from softmrc.files import temporary_beside
+from softmrc.files import explaining, temporary_beside
 
 
 class OutputFile:

@@ -13,11 +13,11 @@ from softmrc.device.addresses import format_host_port
 from softmrc.device.channel import dial
 from softmrc.device.messages import FileOffer, FileSent, FileStored
 from softmrc.device.options import DeviceOptions
-from softmrc.device.os_errors import explaining
 from softmrc.device.transfer.session import CHUNK, SLOTS, Progress, Session, Summary, TransferTimer, slot
 from softmrc.device.verbs.attributes import QpAttributes
 from softmrc.device.verbs.profiles import EvProfile
 from softmrc.errors import TransferError
+from softmrc.files import explaining
 from softmrc.plugins import blaming_user_code
 from softmrc.protocol.paths.base import PathPolicy
 

@@ -2,7 +2,7 @@
 
 import re
 
-from softmrc.errors import InputError
+from softmrc.errors import InputError, prefixing
 from softmrc.fabric.hosts import check_interface
 from softmrc.fabric.planner.placement import PhysicalPort
 
@@ -14,12 +14,12 @@ class PortNames:
     """`flag` is what the pattern was given with."""
 
     def __init__(self, pattern: str, flag: str) -> None:
-        self._pattern, self._flag = pattern, flag
+        self._pattern = pattern
         self._known: dict[tuple[PhysicalPort, ...], list[str]] = {}
+        self._at = f"{flag} {pattern}: "
         if not _FIELD.search(pattern) or set(_FIELD.sub("", pattern)) & set("{}"):
-            raise self._error(
-                "write a name with {port}, {lane}, {cage} or {part} in it, like eth{port+1} or Ethernet{port*4}"
-            )
+            advice = "write a name with {port}, {lane}, {cage} or {part} in it, like eth{port+1} or Ethernet{port*4}"
+            raise InputError(self._at + advice)
 
     def of(self, ports: tuple[PhysicalPort, ...]) -> list[str]:
         """For all the ports of one device, in order."""
@@ -34,16 +34,11 @@ class PortNames:
             cage = lane // _CAGE_LANES
             name = self._name(port=number, lane=lane, cage=cage, part=number - first_in_cage.setdefault(cage, number))
             if name in names:
-                raise self._error(f"the ports {names[name]} and {number} would both be {name}")
+                raise InputError(f"{self._at}the ports {names[name]} and {number} would both be {name}")
             names[name] = number
         return list(names)
 
     def _name(self, **values: int) -> str:
         name = _FIELD.sub(lambda field: str(values[field[1]] * int(field[2] or 1) + int(field[3] or 0)), self._pattern)
-        try:
+        with prefixing(self._at):
             return check_interface(name)
-        except ValueError as error:
-            raise self._error(str(error)) from None
-
-    def _error(self, problem: str) -> InputError:
-        return InputError(f"{self._flag} {self._pattern}: {problem}")

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from softmrc.errors import InputError, suggest
 from softmrc.protocol.codes import MAX_PLANES
-from softmrc.schema import Rate, Table, explain
+from softmrc.schema import Rate, Table, validating
 
 LANE_RATE = 100 * 10**9
 OPTIC_RATE = 800 * 10**9
@@ -170,7 +170,5 @@ def assemble(presets: Mapping[str, Preset], overrides: Mapping[str, Any]) -> tup
     for key, figure in figures.items():
         part, _, field = key.partition(".")
         parts[part][field] = figure.value
-    try:
+    with validating("--set "):
         return Hardware.model_validate(parts), figures
-    except ValidationError as error:
-        raise InputError("\n".join(f"--set {sentence}" for sentence in explain(error))) from None

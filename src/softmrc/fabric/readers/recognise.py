@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from softmrc.errors import InputError
+from softmrc.errors import prefixing
 from softmrc.fabric.readers import htsim
 from softmrc.fabric.readers.find_clos import Plane, find_planes
 from softmrc.fabric.readers.link_list import LinkList, ListedLink, read_link_list
@@ -41,10 +41,8 @@ def read_topology(path: Path) -> ImportedTopology:
     if not first[1][0][0].isdigit():
         return ImportedTopology(*htsim.read_topology(path))
     listed = read_link_list(path)
-    try:
+    with prefixing(f"{path} is not a fabric that can be simulated: "):
         return _convert(listed, f"{path}: ")
-    except ValueError as error:
-        raise InputError(f"{path} is not a fabric that can be simulated: {error}") from None
 
 
 def _convert(listed: LinkList, at: str) -> ImportedTopology:

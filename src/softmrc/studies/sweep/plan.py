@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from softmrc.engines.packet.model import design_of
-from softmrc.errors import InputError
-from softmrc.files import reason
+from softmrc.errors import InputError, prefixing
+from softmrc.files import explaining
 from softmrc.scenario.file_jobs import files_of
 from softmrc.scenario.overrides import parse_value
 from softmrc.scenario.scenario import Scenario
@@ -108,10 +108,8 @@ def _expand(key: str, item: str) -> Iterable[Any]:
 
 
 def _doubling(key: str, first: str, last: str) -> list[str]:
-    try:
+    with prefixing(f"--vary {key}: "):
         least, most = parse_size(first), parse_size(last)
-    except ValueError as error:
-        raise InputError(f"--vary {key}: {error}") from None
     if not 0 < least <= most:
         raise InputError(f"--vary {key}: {first}..{last} must start above 0, and count upward")
     return [format_size(least << power) for power in range((most // least).bit_length())]
@@ -137,11 +135,9 @@ def name_of(scenario: Scenario) -> str:
 
 
 def _fingerprint(path: str) -> str:
-    try:
+    with explaining(f"cannot read {path}"):
         status = Path(path).stat()
         return _digest(path, status.st_mtime_ns, status.st_size)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {reason(error)}") from None
 
 
 @cache

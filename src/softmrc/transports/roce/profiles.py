@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from softmrc.errors import InputError, suggest
-from softmrc.schema import Rate, Size, Table, Time, explain
+from softmrc.schema import Rate, Size, Table, Time, validating
 from softmrc.units import format_rate
 
 DEFAULT = "hpcc"
@@ -83,7 +83,5 @@ def resolve(given: Mapping[str, Any], link_rate: int) -> DcqcnOptions:
     name = given.get("profile", DEFAULT)
     if not (isinstance(name, str) and name in profiles):
         raise InputError(f"{_KEY}.profile: '{name}' is unknown; {suggest(str(name), profiles)}")
-    try:
+    with validating(f"{_KEY}.", most=1):
         return DcqcnOptions.model_validate({**profiles[name], **given, "profile": name})
-    except ValidationError as error:
-        raise InputError(f"{_KEY}.{explain(error)[0]}") from None
