@@ -16,8 +16,10 @@ from softmrc.wire.cursor import Cursor
 from softmrc.wire.datagram import UdpFlow
 from softmrc.wire.dissect import NAMES, Dissector
 from softmrc.wire.errors import WireError
-from softmrc.wire.frame import Ethernet, Frame, decode_ethernet
+from softmrc.wire.frame import Ethernet, Frame
 from softmrc.wire.ip import Ipv4Header, Ipv6Header, Srh
+
+from support.wire import decode_ethernet, encode_headers
 
 V4 = Ipv4Header(IPv4Address("192.0.2.1"), IPv4Address("192.0.2.2"))
 V6 = Ipv6Header(IPv6Address("fd00::1"), IPv6Address("fd00::2"))
@@ -32,7 +34,7 @@ def frames() -> Iterator[bytes]:
         packet = Packet()
         packet.opcode, packet.dqp, packet.psn = opcode, 9, 7
         packet.payload_length = 8 * transport.carries_payload(opcode)
-        packet.udp_length = 12 + len(transport.encode_headers(packet)) + packet.payload_length
+        packet.udp_length = 12 + len(encode_headers(packet)) + packet.payload_length
         for ip, outer, srh in STACKS:
             yield Frame(packet, ip, Ethernet(bytes(6), bytes(6), b"\0\1" * bool(srh)), outer, srh).encode()
 
@@ -45,12 +47,12 @@ def parse_packet(data: bytes) -> None:
     with suppress(WireError):
         FLOW.take_unchecked(Cursor(body), int.from_bytes(data[BTH_AT - 4 : BTH_AT - 2]))
     packet = decode_ethernet(data).packet
-    headers = transport.encode_headers(packet)
+    headers = encode_headers(packet)
     try:
         again = transport.decode(memoryview(headers), packet.udp_length - 12)
     except WireError as error:
         raise AssertionError("what was decoded does not decode again") from error
-    assert transport.encode_headers(again) == headers
+    assert encode_headers(again) == headers
 
 
 def captures() -> Iterator[bytes]:

@@ -7,9 +7,8 @@ import sys
 
 import pytest
 
-from softmrc.wire.frame import decode_ethernet
-
 from support.transfers import failure, make_file, summary, wait_until
+from support.wire import decode_ethernet
 
 ADDRESS = "127.0.0.1:7000"
 SNIFFER = """

@@ -20,6 +20,8 @@ from softmrc.protocol.send.send_queue import Write
 from softmrc.protocol.settings import QpSettings
 from softmrc.wire import transport
 
+from support.wire import encode_headers
+
 US = 1_000_000
 RTT = 8 * US
 TIMEOUT = 65_536_000  # exponent 6
@@ -97,7 +99,7 @@ def pair(
 def through_the_wire(packet):
     """A copy that has only what the headers can carry."""
     payload = bytes(packet.payload or b"") + bytes(transport.pad_length(packet))
-    data = transport.encode_headers(packet) + payload
+    data = encode_headers(packet) + payload
     assert len(data) + 12 == packet.udp_length
     copy = transport.decode(memoryview(data), len(data))
     for name in ("source", "destination", "plane", "ev", "dscp", "marked", "udp_length"):

@@ -15,11 +15,12 @@ from softmrc.lab import build, namespaces
 from softmrc.lab.handle import LabHandle
 from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet
-from softmrc.wire.frame import Ethernet, Frame, decode_ethernet
+from softmrc.wire.frame import Ethernet, Frame
 from softmrc.wire.ip import Ipv6Header
 from softmrc.wire.usid import encode_path
 
 from support.runs import EXAMPLES, MRC, mrc
+from support.wire import decode_ethernet
 
 needs_lab = pytest.mark.skipif(bool(build.missing()), reason=f"needs {', and '.join(build.missing())}")
 

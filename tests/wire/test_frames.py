@@ -11,10 +11,11 @@ from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet
 from softmrc.wire import transport, usid
 from softmrc.wire.errors import NotMrcError, WireError
-from softmrc.wire.frame import Ethernet, Frame, decode_ethernet, decode_ip_packet
+from softmrc.wire.frame import Ethernet, Frame, decode_ip_packet
 from softmrc.wire.ip import Ipv4Header, Ipv6Header, Srh
 
 from support.engine import pair
+from support.wire import decode_ethernet, encode_headers
 
 BLOCK = IPv6Network("fcbb:bb00::/32")
 V4 = Ipv4Header(IPv4Address("192.0.2.1"), IPv4Address("192.0.2.2"))
@@ -61,9 +62,7 @@ def packet_of(**fields):
     for name, value in fields.items():
         setattr(packet, name, value)
     packet.payload_length = len(fields.get("payload", b""))
-    packet.udp_length = (
-        12 + len(transport.encode_headers(packet)) + packet.payload_length + transport.pad_length(packet)
-    )
+    packet.udp_length = 12 + len(encode_headers(packet)) + packet.payload_length + transport.pad_length(packet)
     return packet
 
 
@@ -88,7 +87,7 @@ def test_udp_lengths(opcode, length):
 
 
 def test_an_endpoint_response_has_its_op_and_timestamp_where_table_7_23_puts_them():
-    eeth = transport.encode_headers(packet_of(opcode=0xD9, op=1, tx_timestamp=0xBEEF))[12:]
+    eeth = encode_headers(packet_of(opcode=0xD9, op=1, tx_timestamp=0xBEEF))[12:]
     assert eeth == b"\0\x04" + bytes(26) + b"\xbe\xef" + bytes(6)
 
 

@@ -12,6 +12,8 @@ from softmrc.wire.errors import WireError
 from softmrc.wire.frame import Frame, decode_ip_packet
 from softmrc.wire.ip import Ipv4Header, Ipv6Header
 
+from support.wire import encode_headers
+
 V4 = Ipv4Header(IPv4Address("192.0.2.1"), IPv4Address("192.0.2.2"))
 V6 = Ipv6Header(IPv6Address("fd00::1"), IPv6Address("fd00::2"))
 # After the opcode, a one for each bit that has a meaning. The pad count and the version are left at 0.
@@ -38,7 +40,7 @@ def ack(**fields):
 def test_reserved_bits_are_ignored_and_sent_as_zero(opcode):
     expected = bytes([opcode]) + bytes.fromhex(BTH + MEANINGFUL[opcode])
     ones = bytes([opcode, 0xC0]).ljust(len(expected), b"\xff")
-    assert transport.encode_headers(transport.decode(memoryview(ones), len(ones))) == expected
+    assert encode_headers(transport.decode(memoryview(ones), len(ones))) == expected
 
 
 def test_another_version_of_the_bth_is_refused():

@@ -8,7 +8,8 @@ import pytest
 from softmrc.protocol import codes
 from softmrc.wire import transport
 from softmrc.wire.dscp import DscpMap
-from softmrc.wire.frame import decode_ethernet
+
+from support.wire import decode_ethernet, encode_headers
 
 DSCPS = DscpMap(trimmed=47)
 BTH = {"dqp": 0xC0FFEE, "psn": 0xFF01, "ar": True, "rtx": True, "ts": True}
@@ -76,4 +77,4 @@ def test_the_sack_body(vectors):
     expected |= {"cack_psn": 0x010203, "mpr": 2, "sack_offset": -64, "sack_bitmap": 0x8000000000000005}
     expected |= {"tx_timestamp": 0x1122, "ooo_count": 0x1234, "restore_cwnd": True, "rcv_cwnd_pen": 0x35}
     assert fields_of(packet, [*expected, "rcvd_bytes"]) == expected | {"rcvd_bytes": 0xABCDEF}
-    assert transport.encode_headers(packet) == data
+    assert encode_headers(packet) == data

@@ -85,17 +85,6 @@ class Frame:
         return self.ethernet.destination + self.ethernet.source + tag + ethertype + data
 
 
-def decode_ethernet(data: bytes, dscps: DscpMap = DEFAULT_DSCPS, ports: Collection[int] = MRC_PORTS) -> Frame:
-    """A frame without its FCS."""
-    tagged = data[12:14] == _ETHERTYPE_VLAN
-    size = 18 if tagged else 14
-    require(memoryview(data), size, "an Ethernet header")
-    if data[size - 2 : size] not in (_ETHERTYPE_IPV4, _ETHERTYPE_IPV6):
-        raise NotMrcError(f"EtherType 0x{data[size - 2 : size].hex()}")
-    ethernet = Ethernet(data[:6], data[6:12], data[14:16] if tagged else b"")
-    return replace(decode_ip_packet(data[size:], dscps, ports), ethernet=ethernet)
-
-
 def decode_ip_packet(data: bytes, dscps: DscpMap = DEFAULT_DSCPS, ports: Collection[int] = MRC_PORTS) -> Frame:
     """With or without the SRv6 header. A bad ICRC is reported in the frame, and raises nothing."""
     outermost = decode_ip(memoryview(data))

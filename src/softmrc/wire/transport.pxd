@@ -5,7 +5,7 @@ from softmrc.protocol cimport packet as packets
 from softmrc.protocol.packet cimport Packet
 from softmrc.wire.cursor cimport Cursor
 
-cdef int _BTH_SIZE, _LONGEST_HEADERS, _CC_TYPE_TIMESTAMP
+cdef int _BTH_SIZE, _CC_TYPE_TIMESTAMP
 
 cpdef bint carries_payload(int opcode) noexcept
 cpdef int pad_length(Packet packet) except -1

@@ -7,7 +7,6 @@ from softmrc.wire.cursor import Cursor
 from softmrc.wire.errors import WireError
 
 _BTH_SIZE = 12
-_LONGEST_HEADERS = 48
 _CC_TYPE_TIMESTAMP = 0x20
 
 
@@ -25,13 +24,6 @@ def carries_payload(opcode: int) -> bool:
 
 def pad_length(packet: Packet) -> int:
     return -packet.payload_length & 3 if carries_payload(packet.opcode) else 0
-
-
-def encode_headers(packet: Packet) -> bytes:
-    """Everything from the BTH up to the payload."""
-    out = Cursor(bytearray(_LONGEST_HEADERS))
-    _put_headers(out, packet)
-    return bytes(out.view[: out.at])
 
 
 def decode(data: memoryview, length: int) -> Packet:
