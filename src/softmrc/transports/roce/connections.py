@@ -3,7 +3,6 @@
 from softmrc.engines.packet.connections import QpConnection
 from softmrc.protocol.randomness import derive_key
 from softmrc.protocol.receive.memory import Memory
-from softmrc.transports.roce.dcqcn import DcqcnSettings
 from softmrc.transports.roce.design import RoceDesign
 from softmrc.transports.roce.nic import RoceNic
 from softmrc.transports.roce.receiver import Receiver
@@ -14,18 +13,9 @@ class RoceQpFactory:
     """Each QP has a random source port. A pair's QPs take the planes in turn, from a random one."""
 
     def __init__(self, design: RoceDesign) -> None:
-        transport, dcqcn = design.scenario.transport, design.dcqcn
         self._seed = design.scenario.seed
         self._planes = design.topology.planes
-        self._rules = RoceQpSettings(
-            pmtu=transport.pmtu,
-            timeout=design.timeout,
-            retries=design.retries,
-            nak_interval=design.nak_interval,
-            cnp_interval=0 if dcqcn is None else dcqcn.cnp_interval,
-            adaptive=design.adaptive,
-            dcqcn=None if dcqcn is None else DcqcnSettings(dcqcn, design.topology.link_rate),
-        )
+        self._rules = RoceQpSettings(design)
 
     def open_requester(self, nic: RoceNic, connection: QpConnection) -> Sender:
         first_plane = derive_key(self._seed, f"plane/{connection.source}/{connection.destination}")

@@ -10,6 +10,7 @@ from softmrc.protocol.packet import Packet
 from softmrc.protocol.send.send_queue import Write
 from softmrc.transports.roce import frames
 from softmrc.transports.roce.dcqcn import Dcqcn, DcqcnSettings
+from softmrc.transports.roce.design import RoceDesign
 
 _MOST_UNACKNOWLEDGED = 1 << 16
 _PACKETS_PER_ACK = 4
@@ -18,24 +19,14 @@ _PACKETS_PER_ACK = 4
 class RoceQpSettings:
     """What all QPs share. Under adaptive routing every packet has an RETH, so that it can be placed out of order."""
 
-    def __init__(
-        self,
-        *,
-        pmtu: int,
-        timeout: int,
-        retries: int,
-        nak_interval: int,
-        cnp_interval: int,
-        adaptive: bool,
-        dcqcn: DcqcnSettings | None,
-    ) -> None:
-        self.pmtu = pmtu
-        self.timeout = timeout
-        self.retries = retries
-        self.nak_interval = nak_interval
-        self.cnp_interval = cnp_interval
-        self.adaptive = adaptive
-        self.dcqcn = dcqcn
+    def __init__(self, design: RoceDesign) -> None:
+        self.pmtu = design.scenario.transport.pmtu
+        self.timeout = design.timeout
+        self.retries = design.retries
+        self.nak_interval = design.nak_interval
+        self.cnp_interval = 0 if design.dcqcn is None else design.dcqcn.cnp_interval
+        self.adaptive = design.adaptive
+        self.dcqcn = None if design.dcqcn is None else DcqcnSettings(design.dcqcn, design.topology.link_rate)
 
 
 class Sender:

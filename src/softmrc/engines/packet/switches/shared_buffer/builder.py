@@ -20,7 +20,6 @@ from softmrc.fabric.topology import GPU, Element, Link
 from softmrc.protocol.codes import NONE
 from softmrc.protocol.randomness import derive_key, mix
 from softmrc.results.heatmap import Heatmap
-from softmrc.units import SECOND
 
 
 class SharedBufferBuilder(Builder):
@@ -36,14 +35,13 @@ class SharedBufferBuilder(Builder):
         super().__init__(layout.zones)
         self._design = design
         self._layout = layout
-        self._calendar = calendar
         self._counters = counters
         self._faults = faults
         self._make_nic = make_nic
         self._key = derive_key(design.scenario.seed, "switches")
         self._convergence = Convergence(design.topology, faults, design.reconverge)
         self._switches: list[SharedBufferSwitch] = []
-        self._kind = cache(self._make_kind)
+        self._kind = cache(partial(PfcPortProfile, design, calendar=calendar, counters=counters, lag=layout.most_lag))
 
     def make_zone(self, number: int) -> Zone:
         topology, lag = self._design.topology, self._layout.most_lag
@@ -103,10 +101,3 @@ class SharedBufferBuilder(Builder):
         far_zone, far_slot = self._layout.place(plane, far)
         kind = self._kind(device.tier, far.tier)
         return PfcPort(kind, number, plane, faults, stage, far_zone, far_slot, self._layout.port_to(far, device))
-
-    def _make_kind(self, near: int, far: int) -> PfcPortProfile:
-        topology = self._design.topology
-        rate = topology.rate(near, far)
-        timing = (8 * SECOND / rate, topology.delay(near, far), self._layout.most_lag)
-        headroom, scale = self._design.headroom(near, far), rate / topology.link_rate
-        return PfcPortProfile(self._calendar, self._counters, self._design.link_tap, *timing, headroom, scale)

@@ -3,35 +3,30 @@
 
 from softmrc.engines.packet.kernel.calendar import Calendar
 from softmrc.engines.packet.kernel.zone import Stage
-from softmrc.engines.packet.measurement.counters import FabricCounters, LinkTap
+from softmrc.engines.packet.measurement.counters import FabricCounters
 from softmrc.engines.packet.switches.shared_buffer import pause
+from softmrc.engines.packet.switches.shared_buffer.design import SharedBufferDesign
 from softmrc.fabric.faults import LinkFaults
 from softmrc.protocol import codes
 from softmrc.protocol.packet import Packet, PacketQueue
+from softmrc.units import SECOND
 
 
 class PfcPortProfile:
     """What the ports that lead from one tier to another share. `lag` is that of the switches' clock."""
 
     def __init__(
-        self,
-        calendar: Calendar,
-        counters: FabricCounters,
-        tap: LinkTap | None,
-        byte_time: float,
-        delay: int,
-        lag: int,
-        headroom: int,
-        scale: float,
+        self, design: SharedBufferDesign, near: int, far: int, calendar: Calendar, counters: FabricCounters, lag: int
     ) -> None:
         self.calendar = calendar
         self.counters = counters
-        self.tap = tap
-        self.byte_time = byte_time
-        self.delay = delay
+        self.tap = design.link_tap
+        rate = design.topology.rate(near, far)
+        self.byte_time = 8 * SECOND / rate
+        self.delay = design.topology.delay(near, far)
         self.lag = lag
-        self.headroom = headroom
-        self.scale = scale  # its rate, over a NIC port's
+        self.headroom = design.headroom(near, far)
+        self.scale = rate / design.topology.link_rate  # its rate, over a NIC port's
 
 
 class PfcPort:

@@ -8,7 +8,7 @@ from softmrc.engines.packet.kernel.calendar import Calendar
 from softmrc.engines.packet.kernel.zone import Node, Stage, Zone
 from softmrc.engines.packet.measurement.counters import FabricCounters
 from softmrc.engines.packet.switches.trimming.design import TrimmingDesign
-from softmrc.engines.packet.switches.trimming.layout import PortGroup, TrimmingLayout
+from softmrc.engines.packet.switches.trimming.layout import TrimmingLayout
 from softmrc.engines.packet.switches.trimming.port import TrimmingPort, TrimmingPortProfile
 from softmrc.engines.packet.switches.trimming.routing import Router
 from softmrc.fabric.fault_set import FaultSet
@@ -17,7 +17,6 @@ from softmrc.fabric.topology import GPU, Link
 from softmrc.protocol import randomness
 from softmrc.protocol.randomness import derive_key
 from softmrc.results.heatmap import Heatmap
-from softmrc.units import SECOND
 
 
 class TrimmingBuilder(Builder):
@@ -45,7 +44,8 @@ class TrimmingBuilder(Builder):
         hashed, hash_key = design.is_hashed, derive_key(scenario.seed, "ecmp")
         router = Router(layout, calendar, self.faults_in if faults else None, hashed, hash_key)
         self._profiles = {
-            group: _port_profile(design, group, router, counters) for group in layout.rack_groups + layout.core_groups
+            group: TrimmingPortProfile(design, group.sender, group.receiver, router, counters)
+            for group in layout.rack_groups + layout.core_groups
         }
 
     def make_zone(self, number: int) -> Zone:
@@ -106,25 +106,3 @@ class TrimmingBuilder(Builder):
         number = stage.first_port + place
         faults = zone.faults.get(number) if zone.faults else None
         return TrimmingPort(stage.port_profile, number, faults, randomness.mix(self._key, number))
-
-
-def _port_profile(
-    design: TrimmingDesign, group: PortGroup, router: Router, counters: FabricCounters
-) -> TrimmingPortProfile:
-    rate = design.topology.rate(group.sender, group.receiver)
-    scale = rate / design.topology.link_rate
-    return TrimmingPortProfile(
-        router,
-        counters,
-        design.link_tap,
-        tiers=(group.sender, group.receiver),
-        byte_time=8 * SECOND / rate,
-        delay=design.topology.delay(group.sender, group.receiver),
-        queue=design.queue * scale,
-        ecn_min=design.ecn_min * scale,
-        ecn_max=design.ecn_max * scale,
-        marks=group.receiver != GPU or design.scenario.fabric.last_hop_ecn,
-        overhead=design.overhead,
-        full_size=design.full_size,
-        trimmed_size=design.trimmed_size,
-    )

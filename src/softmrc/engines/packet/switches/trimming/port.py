@@ -3,12 +3,15 @@
 
 from softmrc.engines.packet.kernel import hints
 from softmrc.engines.packet.kernel.zone import Node, Zone
-from softmrc.engines.packet.measurement.counters import FabricCounters, LinkTap
+from softmrc.engines.packet.measurement.counters import FabricCounters
 from softmrc.engines.packet.switches import ecn
+from softmrc.engines.packet.switches.trimming.design import TrimmingDesign
 from softmrc.engines.packet.switches.trimming.routing import Router
 from softmrc.fabric.faults import LinkFaults
+from softmrc.fabric.topology import GPU
 from softmrc.protocol import codes, randomness
 from softmrc.protocol.packet import Packet
+from softmrc.units import SECOND
 
 
 class TrimmingPortProfile:
@@ -17,37 +20,23 @@ class TrimmingPortProfile:
     `delay` runs from the last bit's leaving to the packet's joining the next queue.
     """
 
-    def __init__(
-        self,
-        router: Router,
-        counters: FabricCounters,
-        tap: LinkTap | None,
-        *,
-        tiers: tuple[int, int],
-        byte_time: float,
-        delay: int,
-        queue: float,
-        ecn_min: float,
-        ecn_max: float,
-        marks: bool,
-        overhead: int,
-        full_size: int,
-        trimmed_size: int,
-    ) -> None:
+    def __init__(self, design: TrimmingDesign, near: int, far: int, router: Router, counters: FabricCounters) -> None:
         self.router = router
         self.counters = counters
-        self.tap = tap
+        self.tap = design.link_tap
         self.traces = counters.hurt is not None
-        self.near_tier, self.far_tier = tiers
-        self.byte_time = byte_time
-        self.delay = delay
-        self.queue = queue
-        self.ecn_min = ecn_min
-        self.ecn_max = ecn_max
-        self.marks = marks
-        self.overhead = overhead
-        self.full_size = full_size
-        self.trimmed_size = trimmed_size
+        self.near_tier, self.far_tier = near, far
+        rate = design.topology.rate(near, far)
+        self.byte_time = 8 * SECOND / rate
+        self.delay = design.topology.delay(near, far)
+        scale = rate / design.topology.link_rate
+        self.queue = design.queue * scale
+        self.ecn_min = design.ecn_min * scale
+        self.ecn_max = design.ecn_max * scale
+        self.marks = far != GPU or design.scenario.fabric.last_hop_ecn
+        self.overhead = design.overhead
+        self.full_size = design.full_size
+        self.trimmed_size = design.trimmed_size
 
 
 class TrimmingPort(Node):
