@@ -37,7 +37,7 @@ def run_in_full(
     def run_again(variant: Scenario) -> Result:
         # The last run's fabric, which a command otherwise keeps until it exits. It is young, and the rest may be large.
         gc.collect(1)
-        observer.traces, observer.capture = False, None
+        observer.traces, observer.capture, observer.understood = False, None, None
         observer.runs_done += 1
         return run_once(design_of(variant), observer).result
 

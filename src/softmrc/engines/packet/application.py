@@ -1,33 +1,10 @@
 """What a simulated NIC and the application on its GPU ask of each other."""
 
-from heapq import heappop, heappush
 from typing import Any, Protocol
 
-from softmrc.protocol.codes import NEVER
 from softmrc.protocol.completion import Cqe
 from softmrc.protocol.context import Outbox
 from softmrc.protocol.send.send_queue import Write
-
-
-class IdlePeriod:
-    """A time when no message is under way anywhere, so that NICs need not follow a link that flaps.
-
-    `end` is the earliest time at which any GPU may send again, or 0 while some message is under way.
-    It is set between rounds, from what all the processes know, so that it is the same however they share the run.
-    """
-
-    def __init__(self) -> None:
-        self.end = 0
-        self._starts: list[int] = []
-
-    def note_start(self, time: int) -> None:
-        heappush(self._starts, time)
-
-    def next_start(self, reached: int) -> int:
-        """On this process's GPUs, which have run until `reached`."""
-        while self._starts and self._starts[0] < reached:
-            heappop(self._starts)
-        return self._starts[0] if self._starts else NEVER
 
 
 class NicEndpoint(Protocol):
@@ -41,7 +18,13 @@ class NicEndpoint(Protocol):
 
 
 class Application(Protocol):
-    idle: IdlePeriod
+    """While no message is under way anywhere, NICs need not follow a link that flaps.
+
+    `idle_until` is the earliest time at which any GPU may send again, or 0 while some message is under way.
+    It is set between rounds, from what all the processes know, so that it is the same however they share the run.
+    """
+
+    idle_until: int
 
     def first_start(self, gpu: int) -> int:
         """When the GPU next has something to start."""

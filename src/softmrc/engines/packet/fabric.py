@@ -1,12 +1,11 @@
 """One process's part of a scenario's fabric."""
 
-from typing import Any
+from functools import partial
 
 from softmrc.engines.packet.application import Application
 from softmrc.engines.packet.design import PacketDesign
 from softmrc.engines.packet.kernel.calendar import Calendar
 from softmrc.engines.packet.kernel.loop import EventLoop
-from softmrc.engines.packet.kernel.zone import Node
 from softmrc.engines.packet.measurement.counters import FabricCounters
 from softmrc.engines.packet.model import model_of
 from softmrc.fabric.fault_set import FaultSet
@@ -31,10 +30,7 @@ class SimulatedFabric:
         self.owners = [self.layout.owner(zone, processes) for zone in range(self.layout.zones)]
         self.calendar = Calendar([owner == rank for owner in self.owners])
         self.counters = FabricCounters(topology.planes, topology.lookahead, bool(self.faults), traces)
-
-        def make_nic(gpu: int, ports: list[Any]) -> Node:
-            return model.nic(design, gpu, ports, application)
-
+        make_nic = partial(model.nic, design, application=application)
         self.builder = model.builder(design, self.layout, self.calendar, self.counters, self.faults, make_nic)
         self.qp_factory = model.qp_factory(design)
         self.loop = EventLoop(self.layout, self.calendar, self.builder)

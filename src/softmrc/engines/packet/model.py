@@ -1,13 +1,10 @@
 """What a transport gives the packet engine."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from softmrc.engines.packet.application import Application
 from softmrc.engines.packet.connections import QpFactory
 from softmrc.engines.packet.design import PacketDesign
 from softmrc.engines.packet.kernel.builder import Builder
@@ -24,9 +21,9 @@ class PacketModel:
     design: Callable[[Scenario], PacketDesign]
     layout: Callable[[Topology, int | None], Layout]
     builder: Callable[..., Builder]
-    nic: Callable[[Any, int, list[Any], Application], Node]  # from the design, its GPU and its ports
+    nic: Callable[..., Node]  # from the design, its GPU, its ports and the `application`
     qp_factory: Callable[[Any], QpFactory]
-    capture: Callable[[Any, int, Path], AbstractContextManager[None]] | None = None  # of one GPU's packets
+    capture: str | None = None  # names a context manager that records one GPU's packets. Codecs are slow to import
 
 
 def model_of(scenario: Scenario) -> PacketModel:

@@ -96,7 +96,7 @@ class Partition:
             self._bypasses.unsettled += counters.loss_events
             traffic.hear([signal for signals in traffic.signals.values() for signal in signals])
             counters.loss_events, traffic.signals = [], {}
-        traffic.idle.end = status.idle_until
+        traffic.idle_until = status.idle_until
         if self._bypasses.unsettled:
             self._bypasses.settle(self._round_end - self._network.layout.most_lag)
         return status
@@ -106,14 +106,8 @@ class Partition:
         # No one yet knows what a signal will start, so the next round runs in any case.
         due = self._round_end if signals else self._network.calendar.next_due()
         has_work = self.traffic.pending > 0 or bool(signals)
-        return RoundStatus(
-            due,
-            self.traffic.next_sending(self._round_end),
-            has_work,
-            self._progress(),
-            self._observer.wants_to_stop,
-            False,
-        )
+        idle_until = self.traffic.next_sending(self._round_end)
+        return RoundStatus(due, idle_until, has_work, self._progress(), self._observer.wants_to_stop)
 
     def _confer(self, ranks: RankGroup, ours: RoundStatus) -> RoundStatus:
         network, signals = self._network, self.traffic.signals

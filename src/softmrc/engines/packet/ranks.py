@@ -20,7 +20,7 @@ class RoundStatus:
     has_work: bool
     progress: int
     wants_to_stop: bool
-    has_failed: bool
+    has_failed: bool = False
 
 
 class RoundMessage(NamedTuple):

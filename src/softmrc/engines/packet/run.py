@@ -4,6 +4,7 @@ import gc
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pkgutil import resolve_name
 from typing import Any
 
 from softmrc.engines.observer import JobInputs, Observer
@@ -25,7 +26,7 @@ def run_here(design: PacketDesign, observer: Observer) -> Run:
         if observer.capture is not None:
             if (capture := model_of(design.scenario).capture) is None:
                 raise InputError('--pcap records MRC; leave it out, or use transport.kind = "mrc"')
-            stack.enter_context(capture(design, *observer.capture))
+            stack.enter_context(resolve_name(capture)(design, *observer.capture))
         return Run.of(design, [_prepare(design, None, observer).run()])
 
 
@@ -59,7 +60,7 @@ def _prepare(design: PacketDesign, ranks: RankGroup | None, observer: Observer) 
     processes = (ranks.neighbours, ranks.size) if ranks else (1, 1)
     memory_estimate.check(memory_estimate.least(design), *processes)
     workloads = design.workloads()
-    if observer.understood is not None and observer.runs_done == 0:
+    if observer.understood is not None:
         observer.understood(JobInputs.of(design, workloads))
     need = memory_estimate.estimate(design, workloads)
     memory_estimate.check(need, *processes)

@@ -107,7 +107,7 @@ class MrcNic(Node):
         self._outage_unfelt = up != arithmetic.bit(len(self.ports)) - 1
 
     def _idle_until(self) -> int:
-        return self._application.idle.end - _IDLE_MARGIN * self._round_trip
+        return self._application.idle_until - _IDLE_MARGIN * self._round_trip
 
     def _feel_outage(self, now: int) -> None:
         self._outage_unfelt = False

@@ -9,6 +9,7 @@ import sys
 import sysconfig
 import time
 from contextlib import suppress
+from dataclasses import dataclass, field
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from tempfile import TemporaryDirectory, gettempdir
@@ -24,6 +25,7 @@ from softmrc.scenario.scenario import Scenario
 
 # Shared memory only. MPICH would otherwise listen on every address.
 _LOCAL_ONLY = {"MPIR_CVAR_CH4_NETMOD": "ofi", "FI_PROVIDER": "shm"}
+_WORKER = (sys.executable, "-P", "-m", "mpi4py", "-m", "softmrc.engines.packet.parallel.worker")
 _LONGEST_FOLDER = 70  # a socket's whole address has about 100 bytes
 _POLL_SECONDS = 0.05
 _EXIT_SECONDS = 2
@@ -37,18 +39,7 @@ def run_on_workers(count: int, design: PacketDesign, observer: Observer) -> Run:
         address = str(Path(folder, "socket"))
         listener.bind(address)
         listener.listen(count)
-        command = [
-            launcher,
-            "-n",
-            str(count),
-            sys.executable,
-            "-P",
-            "-m",
-            "mpi4py",
-            "-m",
-            "softmrc.engines.packet.parallel.worker",
-            address,
-        ]
+        command = [launcher, "-n", str(count), *_WORKER, address]
         with Path(folder, "log").open("a+b") as log:
             # In a session of their own, so that Ctrl-C reaches only this process, which winds them down.
             process = subprocess.Popen(
@@ -77,28 +68,20 @@ def _find_launcher() -> tuple[str, dict[str, str]]:
     raise InputError("--workers needs mpiexec, and there is none on the PATH; `pip install mpich` brings one")
 
 
+@dataclass
 class _Workers:
     """Each worker connects, is given the scenario, and answers as worker.py does. It exits when its line closes."""
 
-    def __init__(
-        self,
-        launcher: subprocess.Popen[bytes],
-        listener: socket.socket,
-        log: BinaryIO,
-        scenario: Scenario,
-        count: int,
-        observer: Observer,
-    ) -> None:
-        self._launcher = launcher
-        self._listener = listener
-        self._log = log
-        self._scenario = scenario
-        self._count = count
-        self._observer = observer
-        self._lines: list[Connection] = []
-        self._processes: dict[Connection, int] = {}
-        self._records: dict[Connection, RunRecord] = {}
-        self._told_to_stop: set[Connection] = set()
+    _launcher: subprocess.Popen[bytes]
+    _listener: socket.socket
+    _log: BinaryIO
+    _scenario: Scenario
+    _count: int
+    _observer: Observer
+    _lines: list[Connection] = field(default_factory=list)
+    _processes: dict[Connection, int] = field(default_factory=dict)
+    _records: dict[Connection, RunRecord] = field(default_factory=dict)
+    _told_to_stop: set[Connection] = field(default_factory=set)
 
     def gather(self) -> list[RunRecord]:
         while len(self._records) < self._count:
@@ -153,7 +136,7 @@ class _Workers:
             self._observer.has_begun = True
             if self._observer.progress is not None:
                 self._observer.progress(*content)
-        elif kind == "understood" and self._observer.understood is not None and self._observer.runs_done == 0:
+        elif kind == "understood" and self._observer.understood is not None:
             self._observer.understood(content)
         elif kind == "record":
             self._records[line] = content

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from heapq import heappop, heappush
 
-from softmrc.engines.packet.application import IdlePeriod, NicEndpoint
+from softmrc.engines.packet.application import NicEndpoint
 from softmrc.engines.packet.connections import QpConnection, QpDirectory
 from softmrc.engines.packet.design import PacketDesign
 from softmrc.engines.packet.fabric import SimulatedFabric
@@ -37,7 +37,7 @@ class TrafficGenerator:
         self.drivers: list[JobDriver] = []
         self.signals: dict[int | None, list[Signal]] = {}
         self.pending = 0
-        self.idle = IdlePeriod()
+        self.idle_until = 0
         self.directory = QpDirectory(design.scenario)
         self.qps = design.scenario.transport.qps
         self.network = SimulatedFabric(design, self, rank, processes, longest_round, traces)
@@ -45,6 +45,7 @@ class TrafficGenerator:
         self._pmtu = design.scenario.transport.pmtu
         self._topology = design.topology
         self._starts: dict[int, list[tuple[int, int, JobDriver, object]]] = {}  # each GPU's heap
+        self._start_times: list[int] = []  # one heap for them all
         self._sending: dict[int, _Sending] = {}
         self._serial = 0  # it orders one GPU's starts alike in any process
 
@@ -56,13 +57,16 @@ class TrafficGenerator:
         self.pending += 1
         self._serial += 1
         heappush(self._starts.setdefault(gpu, []), (time, self._serial, driver, item))
-        self.idle.note_start(time)
+        heappush(self._start_times, time)
         self.network.wake_nic(gpu, time, is_running)
 
     def next_sending(self, reached: int) -> int:
         """The earliest that one of these GPUs may send, or 0 if one is sending. They have run until `reached`."""
-        start = self.idle.next_start(reached)
-        return 0 if self._sending or self.signals else start
+        while self._start_times and self._start_times[0] < reached:
+            heappop(self._start_times)
+        if self._sending or self.signals:
+            return 0
+        return self._start_times[0] if self._start_times else NEVER
 
     def send(
         self,
