@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from math import ceil
 from typing import TypeVar
 
-_Number = TypeVar("_Number", int, float)
+from pydantic import BaseModel
+
+_Spread = TypeVar("_Spread", bound=BaseModel)
+_PERCENTS = {"min": 0, "p50": 50, "p99": 99, "max": 100}
 
 
-def percentile(ordered: Sequence[_Number], percent: int) -> _Number:
+def percentile(ordered: Sequence[float], percent: int) -> float:
     return ordered[max(ceil(len(ordered) * percent / 100), 1) - 1]
 
 
-def spread(values: list[_Number], *names: str) -> dict[str, _Number] | None:
-    if not values:
-        return None
-    values = sorted(values)
-    percents = {"min": 0, "p50": 50, "p99": 99, "max": 100}
-    return {name: percentile(values, percents[name]) for name in names}
+def spread(kind: type[_Spread], values: Sequence[float]) -> _Spread | None:
+    """The record whose fields name the percentiles that it has."""
+    ordered = sorted(values)
+    return kind(**{name: percentile(ordered, _PERCENTS[name]) for name in kind.model_fields}) if ordered else None

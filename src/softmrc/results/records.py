@@ -1,9 +1,8 @@
 """What a process recorded of a run, and how several processes' records make one."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from softmrc.fabric.topology import Link
 from softmrc.protocol.codes import NONE
@@ -12,15 +11,6 @@ from softmrc.results.timeline import Timeline
 from softmrc.workloads.file_summary import FileSummary
 
 ConnectionKey = tuple[int, int, int]  # the sending GPU, the receiving one, and its QPN
-
-
-class Delivered(Protocol):
-    """What a flow's receiver saw."""
-
-    delivered: int
-    paths_used: int
-    longest_wait: int
-    waited_at: int
 
 
 @dataclass(slots=True)
@@ -94,13 +84,6 @@ class JobRecord:
     ended_at: int | None = None
     file: FileSummary | None = None
     waits: dict[int, str] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, flows: dict[int, FlowRecord], deliveries: Mapping[int, Delivered]) -> "JobRecord":
-        return cls(
-            flows,
-            {key: (one.delivered, one.paths_used, one.longest_wait, one.waited_at) for key, one in deliveries.items()},
-        )
 
     def absorb(self, other: "JobRecord") -> None:
         self.flows |= other.flows

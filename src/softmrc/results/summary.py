@@ -117,17 +117,15 @@ def _summarise_job(
             ends = [record.step_ends[step] for step in range(program.steps)]
             extras = program.results([end - start for start, end in pairwise([0, *ends])], record.counts)
             extras["step_ends_us"] = [microseconds(end) for end in ends]
-    return result.JobResult.model_validate(
-        {
-            **extras,
-            "name": job.name,
-            "time_us": microseconds(last_end - first_start),
-            "bytes": sum(flow.delivered for flow in flows),
-            "flows": {"total": len(flows), "completed": len(done), "failed": len(flows) - len(done)},
-            "fct_us": spread([microseconds(time) for _, time in done], "min", "p50", "p99", "max"),
-            "goodput_gbps": spread([goodput_gbps(flow.size, time) for flow, time in done], "min", "p50", "max"),
-            "paths_used": spread([flow.paths_used for flow, _ in done], "min", "p50", "max"),
-        }
+    return result.JobResult(
+        name=job.name,
+        time_us=microseconds(last_end - first_start),
+        bytes=sum(flow.delivered for flow in flows),
+        flows=result.FlowCounts(total=len(flows), completed=len(done), failed=len(flows) - len(done)),
+        fct_us=spread(result.FlowTimes, [microseconds(time) for _, time in done]),
+        goodput_gbps=spread(result.Goodput, [goodput_gbps(flow.size, time) for flow, time in done]),
+        paths_used=spread(result.PathsUsed, [flow.paths_used for flow, _ in done]),
+        **extras,
     )
 
 
@@ -147,14 +145,12 @@ def _summarise_faults(scenario: Scenario, record: RunRecord, unfinished: list[Fl
     for table, losses in zip(scenario.faults, record.losses, strict=True):
         times = [microseconds(time) for time in losses.bypass_times(failed)] if table.can_be_bypassed else []
         results.append(
-            result.FaultResult.model_validate(
-                {
-                    "target": table.target,
-                    "kind": table.kind,
-                    "lost_packets": losses.lost_packets,
-                    "connections_hit": len(losses.hits),
-                    "bypass_us": spread(times, "p50", "p99", "max"),
-                }
+            result.FaultResult(
+                target=table.target,
+                kind=table.kind,
+                lost_packets=losses.lost_packets,
+                connections_hit=len(losses.hits),
+                bypass_us=spread(result.BypassTimes, times),
             )
         )
     return results

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from operator import add
 
 Series = list[list[int]]  # by plane, and then by bin
+_MERGES: tuple[Callable[[Sequence[int]], int], ...] = (sum, max, sum, sum, sum)  # how the cells of each column combine
 
 
 @dataclass(frozen=True)
@@ -26,25 +26,17 @@ class Timeline:
 
     def __add__(self, other: "Timeline") -> "Timeline":
         """Two parts of one fabric together."""
-
-        def merged(ours: Series, theirs: Series, merge: Callable[[int, int], int]) -> Series:
-            return [list(map(merge, *rows)) for rows in zip(ours, theirs, strict=True)]
-
-        return Timeline(
-            self.bin_width,
-            merged(self.delivered, other.delivered, add),
-            merged(self.deepest_queue, other.deepest_queue, max),
-            merged(self.trims, other.trims, add),
-            merged(self.drops, other.drops, add),
-            merged(self.pauses, other.pauses, add),
+        columns = (
+            [list(map(merge, zip(*rows, strict=True))) for rows in zip(ours, theirs, strict=True)]
+            for merge, ours, theirs in zip(_MERGES, self._columns, other._columns, strict=True)
         )
+        return Timeline(self.bin_width, *columns)
 
     def until(self, end: int) -> "Timeline":
         """Without the empty bins after `end`."""
-        columns = (self.delivered, self.deepest_queue, self.trims, self.drops, self.pauses)
-        busy = (index for index, cells in enumerate(zip(*chain(*columns), strict=True)) if any(cells))
+        busy = (index for index, cells in enumerate(zip(*chain(*self._columns), strict=True)) if any(cells))
         bins = max(end // self.bin_width, max(busy, default=0)) + 1
-        return Timeline(self.bin_width, *([row[:bins] for row in series] for series in columns))
+        return Timeline(self.bin_width, *([row[:bins] for row in series] for series in self._columns))
 
     @property
     def bins(self) -> int:
@@ -55,15 +47,12 @@ class Timeline:
 
     def coarsened(self, most_bins: int) -> "Timeline":
         factor = -(-self.bins // most_bins)
-
-        def merged(series: Series, merge: Callable[[Sequence[int]], int]) -> Series:
-            return [[merge(row[at : at + factor]) for at in range(0, len(row), factor)] for row in series]
-
-        return Timeline(
-            self.bin_width * factor,
-            merged(self.delivered, sum),
-            merged(self.deepest_queue, max),
-            merged(self.trims, sum),
-            merged(self.drops, sum),
-            merged(self.pauses, sum),
+        columns = (
+            [[merge(row[at : at + factor]) for at in range(0, len(row), factor)] for row in series]
+            for merge, series in zip(_MERGES, self._columns, strict=True)
         )
+        return Timeline(self.bin_width * factor, *columns)
+
+    @property
+    def _columns(self) -> tuple[Series, ...]:
+        return self.delivered, self.deepest_queue, self.trims, self.drops, self.pauses

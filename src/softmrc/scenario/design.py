@@ -34,16 +34,14 @@ class Design:
     @property
     def bdp(self) -> int:
         """Of a whole NIC."""
-        return self.topology.planes * self.topology.link_rate * self.round_trip // 8 // SECOND
+        return self.topology.nic_rate * self.round_trip // 8 // SECOND
 
     def workload(self, job: Job) -> Workload:
         random = RandomStream(derive_key(self.scenario.seed, f"job/{job.name}"))
         topology = self.topology
-        rate = topology.planes * topology.link_rate / 8 / SECOND * self.scenario.transport.pmtu / self.full_size
+        rate = topology.nic_rate / 8 / SECOND * self.scenario.transport.pmtu / self.full_size
         network = NetworkParameters(partial(topology.round_trip, self.full_size, self.reply_size), self.bdp, rate)
-        return job.workload(
-            JobContext(topology.gpus, topology.planes * topology.link_rate, topology.lookahead, network, random)
-        )
+        return job.workload(JobContext(topology.gpus, topology.nic_rate, topology.lookahead, network, random))
 
     def workloads(self) -> list[Workload]:
         if not self.scenario.jobs:

@@ -52,7 +52,7 @@ def up(
     print_message(
         "The lab uses only the scenario's fabric" + f", and not its {' or '.join(unused)}" * bool(unused) + "."
     )
-    if loaded.fabric.link_rate * loaded.fabric.planes > _HONEST_NIC_RATE:
+    if network.topology.nic_rate > _HONEST_NIC_RATE:
         print_warnings(["programs will not fill links this fast; for congestion, try --set fabric.link_rate=100M"])
     if json:
         made = {"name": name, "hosts": network.hosts, "switches": len(network.switches), "links": len(network.links)}

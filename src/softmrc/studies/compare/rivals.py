@@ -41,13 +41,9 @@ def _contender(given: Scenario, name: str, transport: dict[str, Any], planes: in
     """On the given fabric or, with `planes`, on one that is sized anew."""
     table = given.model_dump(exclude_none=True)
     fabric = table["fabric"]
-    dropped = (
-        (*_QUEUES, *given.transport.fabric_keys)
-        if transport["kind"] != given.transport.kind
-        else _QUEUES
-        if planes not in (None, given.fabric.planes)
-        else ()
-    )
+    dropped: tuple[str, ...] = _QUEUES if planes not in (None, given.fabric.planes) else ()
+    if transport["kind"] != given.transport.kind:
+        dropped = (*_QUEUES, *given.transport.fabric_keys)
     notes: list[str] = []
     if planes is not None:
         like = given.fabric.topology()
@@ -75,12 +71,12 @@ def _contender(given: Scenario, name: str, transport: dict[str, Any], planes: in
 
 def size_fabric(like: Topology, planes: int, most_ports: int = _MOST_PORTS) -> tuple[dict[str, Any], list[str]]:
     """The keys of a fabric for the same GPUs at the same NIC rate and oversubscription, in the fewest tiers."""
-    rate = like.planes * like.link_rate // planes
+    rate = like.nic_rate // planes
     radix = SWITCH_CAPACITY // rate
     if radix < 4:
         raise InputError(f"a {format_rate(rate)} port leaves a 51.2 Tb/s switch too few ports to build a fabric of")
     radix = min(radix, most_ports)
-    wanted = like.t0_down * like.link_rate / (like.t0_up * like.rates[1])
+    wanted = float(like.oversubscription)
     down = min(max(round(radix * wanted / (wanted + 1)), 1), radix - 1)
     shape: dict[str, Any] = {"planes": planes, "link_rate": format_rate(rate), "tiers": 2}
     notes = []

@@ -23,6 +23,11 @@ class Delivery:
         self.waited_at = codes.NONE
 
 
+def delivery_records(deliveries: dict[int, Delivery]) -> dict[int, tuple[int, int, int, int]]:
+    """As a JobRecord has them."""
+    return {key: (one.delivered, one.paths_used, one.longest_wait, one.waited_at) for key, one in deliveries.items()}
+
+
 class CountingMemory(Memory):
     """One responder's. A Write's R_Key names its flow, and the top half of its address is a tag.
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from softmrc.engines.packet.application import NicEndpoint
 from softmrc.engines.packet.connections import QpConnection
-from softmrc.engines.packet.measurement.deliveries import Delivery
+from softmrc.engines.packet.measurement.deliveries import Delivery, delivery_records
 from softmrc.engines.packet.traffic.driver import Signal
 from softmrc.engines.packet.traffic.generator import TrafficGenerator
 from softmrc.engines.packet.traffic.triggers import TriggerState, trigger_states
@@ -108,9 +108,7 @@ class FlowDriver:
         self._release(self._states[state], time + self._lookahead, is_running=False)
 
     def record(self) -> JobRecord:
-        record = JobRecord.of(self._records, self._deliveries)
-        record.file = self._file
-        return record
+        return JobRecord(self._records, delivery_records(self._deliveries), file=self._file)
 
     def _send(self, endpoint: NicEndpoint, flow: int, size: int, now: int) -> None:
         self._traffic.send(endpoint, self._sending[flow][0].connections, (flow, 0), size, self, flow, now)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from softmrc.engines.packet.application import NicEndpoint
 from softmrc.engines.packet.connections import QpConnection
-from softmrc.engines.packet.measurement.deliveries import Delivery
+from softmrc.engines.packet.measurement.deliveries import Delivery, delivery_records
 from softmrc.engines.packet.traffic.driver import Signal
 from softmrc.engines.packet.traffic.generator import TrafficGenerator
 from softmrc.protocol.completion import Status
@@ -119,7 +119,7 @@ class ProgramDriver:
         self._traffic.schedule(signal[3], signal[0], self, signal, is_running=False)
 
     def record(self) -> JobRecord:
-        record = JobRecord.of(self._records, self._deliveries)
+        record = JobRecord(self._records, delivery_records(self._deliveries))
         record.step_ends, record.counts = self._step_ends, self._counts
         record.ranks_left, record.ended_at = self._ranks_left, self._ended_at
         record.file, record.waits = self._program.file, self._program.waits()
