@@ -11,7 +11,7 @@ import pytest
 
 from softmrc import InputError, Scenario, simulate
 from softmrc.studies.sweep.plan import parse_variations
-from softmrc.studies.sweep.pool import LocalPool
+from softmrc.studies.sweep.pool import ProcessPool
 
 from support.browser import drawn, texts
 from support.processes import announced, announcing, is_alive, needs_mpi, needs_proc, on_ranks, running
@@ -171,7 +171,7 @@ def test_an_interrupted_sweep_keeps_its_finished_runs_and_leaves_no_process(tmp_
 def test_runs_that_would_not_fit_together_take_turns(tmp_path, monkeypatch):
     monkeypatch.setattr("softmrc.engines.packet.memory_estimate.machine_limit", lambda: 2**21)
     table = {"fabric": {"gpus": 32, "t0_down": 8}, "jobs": [{"pattern": "permutation", "size": "1TiB"}]}
-    pool = LocalPool(2)
+    pool = ProcessPool(2)
     try:
         for name in "ab":
             pool.start(name, Scenario.from_dict(table))

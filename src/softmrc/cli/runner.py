@@ -3,8 +3,8 @@
 import atexit
 import gc
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable
+from contextlib import AbstractContextManager, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -39,7 +39,6 @@ class Runner:
         self._processes = self._ranks.size if self._ranks else workers or 1
         self._has_run = False
         self._observer: Observer | None = None
-        self._is_stoppable = False
         self.was_stopped = False
         self.speaks = self._ranks is None or self._ranks.rank == 0
         if self.speaks and workers not in (None, self._processes):
@@ -52,24 +51,15 @@ class Runner:
         with self._ranks.failing_together():
             return prepare()
 
-    @contextmanager
-    def stoppable(self) -> Iterator[None]:
+    def stoppable(self) -> AbstractContextManager[None]:
         """Meanwhile Ctrl-C stops a simulation, but lets anything else end, such as the writing of its result."""
-        if self._is_stoppable:
-            yield
-            return
 
         def stop() -> None:
             self.was_stopped = True
             if self._observer is not None:
                 self._observer.stop()
 
-        self._is_stoppable = True
-        try:
-            with stopping_gently(stop, lambda: self._observer is None or self._observer.has_begun):
-                yield
-        finally:
-            self._is_stoppable = False
+        return stopping_gently(stop, lambda: self._observer is None or self._observer.has_begun)
 
     def should_stop(self) -> bool:
         """Every rank asks, and gets the same answer."""
@@ -86,7 +76,7 @@ class Runner:
         understood: "Callable[[JobInputs], None] | None" = None,
         capture: tuple[int, Path] | None = None,
     ) -> "Run":
-        """Shows its progress, and lets Ctrl-C stop it with its result kept."""
+        """Shows its progress. Within `stoppable`, Ctrl-C stops it with its result kept."""
         from softmrc.engines.observer import Observer
         from softmrc.engines.packet.run import run_as_rank
         from softmrc.engines.run import run_in_full
@@ -123,7 +113,7 @@ class Runner:
                 observer.stop()
             try:
                 # What a user's class prints must not get into --json.
-                with self.stoppable(), redirect_stdout(sys.stderr):
+                with redirect_stdout(sys.stderr):
                     return run_in_full(scenario, observer, run_once)
             finally:
                 self._observer = None

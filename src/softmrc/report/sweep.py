@@ -16,6 +16,7 @@ from softmrc.studies.sweep.plan import SweepPoint, label
 from softmrc.studies.sweep.run import FORMAT, SweepRunner
 
 NAMES = ("sweep.json", "sweep.csv", "report.html")
+_COLUMNS = ("job", "status", *(measure.column for measure in MEASURES), "digest", "run", "error", "warnings")
 _SUMMARY = [measure for measure in MEASURES if measure.column in ("time_us", "fct_p99_us", "packets_retransmitted")]
 
 
@@ -30,17 +31,7 @@ def write(draft: Draft, sweep: SweepRunner, title: str) -> None:
     runs = [{"set": point.values, "run": result and point.name, "error": error} for point, result, error in sweep]
     index = {"format": FORMAT, "vary": sweep.varied, "runs": runs}
     write_text(draft.path / "sweep.json", json.dumps(index, indent=2, default=str) + "\n")
-    columns = (
-        *sweep.varied,
-        "job",
-        "status",
-        *(measure.column for measure in MEASURES),
-        "digest",
-        "run",
-        "error",
-        "warnings",
-    )
-    write_csv(draft.path / "sweep.csv", columns, _rows(sweep))
+    write_csv(draft.path / "sweep.csv", (*sweep.varied, *_COLUMNS), _rows(sweep))
     page = html.render_page(
         "sweep.html",
         title=title,
@@ -128,15 +119,7 @@ def _rows(sweep: SweepRunner) -> Iterator[Sequence[object]]:
         if result is None:
             yield *values, None, status, *(None for _ in MEASURES), None, None, error, None
             continue
+        warned = " ".join(f"{text}." for text in result.warnings)
         for job in result.jobs:
             figures = (measure.read(result, job) for measure in MEASURES)
-            yield (
-                *values,
-                job.name,
-                status,
-                *figures,
-                result.digest,
-                point.name,
-                None,
-                " ".join(f"{text}." for text in result.warnings),
-            )
+            yield *values, job.name, status, *figures, result.digest, point.name, None, warned

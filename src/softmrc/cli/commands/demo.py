@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from softmrc.results.run import Run
+    from softmrc.scenario.scenario import Scenario
 
 _MEBIBYTES = 192
 _FAULT = "target=plane3,kind=blackhole,at=200ms"
@@ -46,15 +47,22 @@ def demo() -> None:
     )
 
 
+def _run(scenario: "Scenario", label: str) -> "Run":
+    runner = Runner()
+    with runner.stoppable():
+        run = runner.run(scenario, label=label)
+    if run.result.interrupted:
+        raise KeyboardInterrupt
+    return run
+
+
 def _simulate(out: "Console") -> "Run":
     from softmrc.report.terminal import print_run
     from softmrc.scenario.scenario import Scenario
 
     out.rule("1. A simulated fabric of 8 planes loses a T1 switch in mid-job", align="left")
     out.print("The switch drops every packet but looks healthy. Nothing tells the senders.\n")
-    run = Runner().run(Scenario.load(EXAMPLES / "t1-failure.toml"))
-    if run.result.interrupted:
-        raise KeyboardInterrupt
+    run = _run(Scenario.load(EXAMPLES / "t1-failure.toml"), "Simulating")
     print_run(out, run)
     fault = run.result.faults[0]
     if fault.bypass_us is not None:
@@ -76,9 +84,7 @@ def _contrast(out: "Console", mrc: "Run") -> None:
     runs = {"MRC, resilient (ours)": mrc}
     for rival in contenders(Scenario.load(EXAMPLES / "t1-failure.toml")):
         if rival.scenario.transport.kind != mrc.scenario.transport.kind:
-            runs[rival.name] = Runner().run(rival.scenario, label=rival.name)
-            if runs[rival.name].result.interrupted:
-                raise KeyboardInterrupt
+            runs[rival.name] = _run(rival.scenario, rival.name)
     out.print(f"{words.describe_fabric(rival.scenario.fabric.topology())}.")
     out.print("Routing never learns of a switch that looks healthy, so only RoCE's timers are left.\n")
     out.print(table(*comparison.table(runs)))

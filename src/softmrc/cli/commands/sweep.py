@@ -18,7 +18,7 @@ from softmrc.engines.packet.parallel import mpi
 
 if TYPE_CHECKING:
     from softmrc.outputs.destination import Destination
-    from softmrc.studies.sweep.pool import Pool
+    from softmrc.studies.sweep.pool import ProcessPool
     from softmrc.studies.sweep.run import SweepRunner
 
 _MOST_ROWS = 40
@@ -40,15 +40,15 @@ def sweep(
     force: ForceFlag = False,
 ) -> None:
     """Simulate every combination of some keys' values. Run again, it does only what is missing."""
-    from softmrc.studies.sweep.pool import LocalPool
+    from softmrc.studies.sweep.pool import ProcessPool
     from softmrc.studies.sweep.ranks import RankPool, assist
 
     stopped = Event()
-    team = mpi.MpiRanks() if mpi.was_launched() else None
-    leads = team is None or team.rank == 0
-    together = nullcontext if team is None else team.failing_together
-    if team is not None and leads and workers is not None:
-        print_warnings([f"--workers is ignored: each of the {team.size} ranks does one run at a time"])
+    ranks = mpi.MpiRanks() if mpi.was_launched() else None
+    leads = ranks is None or ranks.rank == 0
+    together = nullcontext if ranks is None else ranks.failing_together
+    if ranks is not None and leads and workers is not None:
+        print_warnings([f"--workers is ignored: each of the {ranks.size} ranks does one run at a time"])
 
     def keep() -> None:
         from softmrc.report.sweep import write
@@ -66,9 +66,9 @@ def sweep(
         stack.enter_context(stopping_gently(stopped.set))
         with together():
             if work is not None:
-                _complete(work, LocalPool(workers or _cores()) if team is None else RankPool(team), stopped)
-            elif team is not None:
-                assist(team)
+                _complete(work, ProcessPool(workers or _cores()) if ranks is None else RankPool(ranks), stopped)
+            elif ranks is not None:
+                assist(ranks)
         keep_and_show(
             keep, lambda: None if work is None else _print(work, json), destination, "with sweep.csv beside it"
         )
@@ -108,7 +108,7 @@ def _prepare(
     return work, destination
 
 
-def _complete(work: "SweepRunner", pool: "Pool", stopped: Event) -> None:
+def _complete(work: "SweepRunner", pool: "ProcessPool", stopped: Event) -> None:
     with closing(pool), progress_bar("Sweeping") as update:
         work.complete(
             pool, lambda done, total: update(done, total, lambda: f"{int(done):,} of {total:,} runs"), stopped.is_set

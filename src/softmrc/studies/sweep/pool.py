@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import Any, Protocol
+from typing import Any
 
 from softmrc.engines.observer import Observer
 from softmrc.engines.packet import memory_estimate
@@ -26,23 +26,6 @@ Outcome = tuple[str, Result | str]  # a run's name, and its result or what went 
 _REPORT_SECONDS = 0.2
 
 
-class Pool(Protocol):
-    @property
-    def has_room(self) -> bool: ...
-
-    @property
-    def progress(self) -> float:
-        """How many runs' worth the running ones have done."""
-
-    def start(self, name: str, scenario: Scenario) -> None: ...
-
-    def poll(self, seconds: float) -> list[Outcome]:
-        """Wait up to this long for news."""
-
-    def close(self) -> None:
-        """End whatever still runs."""
-
-
 @dataclass(slots=True)
 class _Child:
     name: str
@@ -52,7 +35,7 @@ class _Child:
     progress: float = 0.0
 
 
-class LocalPool:
+class ProcessPool:
     """A run waits its turn if its memory would not fit beside the others'. `may_fork` is false under MPI."""
 
     def __init__(self, size: int, may_fork: bool = True) -> None:
@@ -70,6 +53,7 @@ class LocalPool:
 
     @property
     def progress(self) -> float:
+        """How many runs' worth the running ones have done."""
         return sum(child.progress for child in self._children.values())
 
     def start(self, name: str, scenario: Scenario) -> None:
@@ -87,6 +71,7 @@ class LocalPool:
         self._children[ours] = _Child(name, process)
 
     def poll(self, seconds: float) -> list[Outcome]:
+        """Wait up to this long for news."""
         outcomes = []
         ready = wait(list(self._children), seconds)
         for line in [line for line in self._children if line in ready]:

@@ -2,36 +2,32 @@
 
 from softmrc.engines.packet.parallel.mpi import MpiRanks
 from softmrc.scenario.scenario import Scenario
-from softmrc.studies.sweep.pool import LocalPool, Outcome
+from softmrc.studies.sweep.pool import Outcome, ProcessPool
 
 _POLL_SECONDS = 0.02
 
 
-class RankPool:
+class RankPool(ProcessPool):
     """The first rank's. The others call `assist`."""
 
     def __init__(self, ranks: MpiRanks) -> None:
+        super().__init__(1, may_fork=False)
         self._world = ranks.world
-        self._own = LocalPool(1, may_fork=False)
         self._others = range(1, ranks.size)
         self._idle = list(self._others)
 
     @property
     def has_room(self) -> bool:
-        return self._own.has_room or bool(self._idle)
-
-    @property
-    def progress(self) -> float:
-        return self._own.progress
+        return super().has_room or bool(self._idle)
 
     def start(self, name: str, scenario: Scenario) -> None:
         if self._idle:
             self._world.send((name, scenario), self._idle.pop())
         else:
-            self._own.start(name, scenario)
+            super().start(name, scenario)
 
     def poll(self, seconds: float) -> list[Outcome]:
-        outcomes = self._own.poll(min(seconds, _POLL_SECONDS))
+        outcomes = super().poll(min(seconds, _POLL_SECONDS))
         while self._world.iprobe():
             rank, outcome = self._world.recv()
             self._idle.append(rank)
@@ -39,7 +35,7 @@ class RankPool:
         return outcomes
 
     def close(self) -> None:
-        self._own.close()
+        super().close()
         for rank in self._others:
             self._world.send(None, rank)
         # A result that is on its way has to be taken, or its sender would wait for ever.
@@ -50,7 +46,7 @@ class RankPool:
 
 def assist(ranks: MpiRanks) -> None:
     """It polls and sleeps, because a rank that waits in MPI spins on the core that its run needs."""
-    pool = LocalPool(1, may_fork=False)
+    pool = ProcessPool(1, may_fork=False)
     try:
         while True:
             for outcome in pool.poll(_POLL_SECONDS):

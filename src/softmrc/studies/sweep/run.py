@@ -16,7 +16,7 @@ from softmrc.results.result import Result
 from softmrc.scenario.saving import ScenarioFiles
 from softmrc.scenario.scenario import Scenario
 from softmrc.studies.sweep.plan import SweepPoint, name_of
-from softmrc.studies.sweep.pool import Pool
+from softmrc.studies.sweep.pool import ProcessPool
 
 FORMAT = 1  # of sweep.json and sweep.csv
 _POLL_SECONDS = 0.1
@@ -74,7 +74,9 @@ class SweepRunner:
         scenarios = (point.scenario for point in self.points if point.scenario is not None)
         return {path for scenario in scenarios for path in ScenarioFiles(scenario, ()).paths}
 
-    def complete(self, pool: Pool, progress: Callable[[float, int], None], wants_to_stop: Callable[[], bool]) -> None:
+    def complete(
+        self, pool: ProcessPool, progress: Callable[[float, int], None], wants_to_stop: Callable[[], bool]
+    ) -> None:
         """`progress` hears how many runs' worth are done, of those that were missing."""
         waiting = deque(self.missing())
         total = len(waiting)
