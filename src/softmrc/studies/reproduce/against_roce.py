@@ -33,15 +33,8 @@ def fig16() -> Iterator[Finding]:
     mrc, many = ring(MRC), ring(roce(16))
     yield Finding("fig16/roce-1qp", "RoCE with 1 QP, % of MRC", 50, 25, 65, False, 100 * ring(roce()) / mrc)
     yield Finding("fig16/roce-16qp", "RoCE with 16 QPs, % of MRC", "less", 50, 100, False, 100 * many / mrc)
-    yield Finding(
-        "fig16/mrc-0.1%",
-        "MRC at 0.1% loss, % of without",
-        "little effect",
-        85,
-        inf,
-        False,
-        100 * ring(MRC, 0.001) / mrc,
-    )
+    lossy = 100 * ring(MRC, 0.001) / mrc
+    yield Finding("fig16/mrc-0.1%", "MRC at 0.1% loss, % of without", "little effect", 85, inf, False, lossy)
     yield Finding("fig16/mrc-1%", "MRC at 1% loss, % of without", 33, 20, 50, False, 100 * ring(MRC, 0.01) / mrc)
     for loss, words, most in ((0.001, "poor", 60), (0.01, "close to unusable", 15)):
         share = 100 * ring(roce(16), loss) / many
@@ -76,31 +69,15 @@ def fig18() -> Iterator[Finding]:
 
     alone = goodputs(run("d", MRC, [flows("128MiB", (11, 1))]))[0]
     runs = [incast(MRC, seed) for seed in _HASHINGS]
-    victim = fmean(victim for victim, _ in runs)
-    yield Finding(
-        "fig18/mrc-victim", "MRC's victim, % of its rate alone", "unaffected", 95, inf, True, 100 * victim / alone
-    )
-    yield Finding(
-        "fig18/mrc-shares",
-        "MRC's slowest incast flow, % of its fastest",
-        "almost equal",
-        90,
-        inf,
-        True,
-        100 * fmean(min(shares) / max(shares) for _, shares in runs),
-    )
-    yield Finding(
-        "fig18/dcqcn-victim",
-        "DCQCN's victim, % of line rate",
-        75,
-        50,
-        95,
-        False,
-        100 * mean_victim(roce()) / _LINE_RATE,
-    )
-    yield Finding(
-        "fig18/pfc-victim", "With PFC alone, Gb/s", "30 to 100", 30, 100, False, mean_victim(roce(congestion="none"))
-    )
+    kept = 100 * fmean(victim for victim, _ in runs) / alone
+    yield Finding("fig18/mrc-victim", "MRC's victim, % of its rate alone", "unaffected", 95, inf, True, kept)
+    fair = 100 * fmean(min(shares) / max(shares) for _, shares in runs)
+    what = "MRC's slowest incast flow, % of its fastest"
+    yield Finding("fig18/mrc-shares", what, "almost equal", 90, inf, True, fair)
+    paced = 100 * mean_victim(roce()) / _LINE_RATE
+    yield Finding("fig18/dcqcn-victim", "DCQCN's victim, % of line rate", 75, 50, 95, False, paced)
+    paused = mean_victim(roce(congestion="none"))
+    yield Finding("fig18/pfc-victim", "With PFC alone, Gb/s", "30 to 100", 30, 100, False, paused)
 
 
 def fig_a2() -> Iterator[Finding]:

@@ -46,15 +46,8 @@ def fig9c() -> Iterator[Finding]:
     job = [flows("256MiB", *_both_ways(_FAR))]
     outages = (fault(f"plane{link % 8}/t0-0:t1-{link}", "down", 100 * (link + 1)) for link in range(20))
     calm, hit = (run("b", _FOUR_QPS, job, *faults, t0_up=20).result for faults in ((), outages))
-    yield Finding(
-        "fig9c",
-        "20 busy uplinks fail in turn, % of the rate",
-        "hardly any effect",
-        95,
-        inf,
-        False,
-        100 * calm.time_us / hit.time_us,
-    )
+    share = 100 * calm.time_us / hit.time_us
+    yield Finding("fig9c", "20 busy uplinks fail in turn, % of the rate", "hardly any effect", 95, inf, False, share)
 
 
 def fig10() -> Iterator[Finding]:
@@ -90,15 +83,8 @@ def fig14() -> Iterator[Finding]:
     """Two flows with two EVs each share a plane's two uplinks. Neither can be pinned to one, as the paper's were."""
     jobs = [flows("32MiB", (0, 256)), flows("16MiB", (1, 257), start="500us")]
     outcome = run("b", MRC | {"evs": 2}, jobs, planes=1, t0_up=2)
-    yield Finding(
-        "fig14",
-        "Two flows on two paths, the slower's % of peak",
-        "near peak",
-        90,
-        inf,
-        False,
-        min(goodputs(outcome)) / 0.962,
-    )
+    share = min(goodputs(outcome)) / 0.962
+    yield Finding("fig14", "Two flows on two paths, the slower's % of peak", "near peak", 90, inf, False, share)
 
 
 def fig_a1b() -> Iterator[Finding]:
