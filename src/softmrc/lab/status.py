@@ -32,10 +32,6 @@ class PortState:
     is_up: bool
     counters: PortCounters
 
-    @property
-    def owner(self) -> str:
-        return _owner(self.port)
-
 
 @dataclass(frozen=True)
 class LabStatus:
@@ -49,7 +45,7 @@ class LabStatus:
 
     def to_document(self) -> dict[str, Any]:
         ports = [
-            {"link": str(state.port.link), "from": state.owner, "up": state.is_up, **state.counters._asdict()}
+            {"link": str(state.port.link), "from": _owner(state.port), "up": state.is_up, **state.counters._asdict()}
             for state in self.ports
         ]
         return {

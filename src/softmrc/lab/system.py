@@ -6,11 +6,11 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
 
 from softmrc.errors import InputError, RunError
 
+_C_LIBRARY = ctypes.CDLL(None, use_errno=True)
 _PACKAGES = {"ip": "iproute2", "tc": "iproute2", "clang": "clang"}
 _CAP_NET_ADMIN, _CAP_SYS_ADMIN = 12, 21
 
@@ -56,14 +56,9 @@ def batch(program: str, namespace: str | None, commands: Iterable[str]) -> str:
 
 def call(function: str, *arguments: object) -> None:
     """A function of the C library that Python 3.11 has no name for."""
-    if getattr(_c_library(), function)(*arguments) != 0:
+    if getattr(_C_LIBRARY, function)(*arguments) != 0:
         raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
 
 
 def mount(source: str, target: os.PathLike[str] | str, kind: str = "", flags: int = 0) -> None:
     call("mount", os.fsencode(source), os.fsencode(target), kind.encode() or None, ctypes.c_ulong(flags), None)
-
-
-@cache
-def _c_library() -> ctypes.CDLL:
-    return ctypes.CDLL(None, use_errno=True)

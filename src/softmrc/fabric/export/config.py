@@ -28,8 +28,8 @@ class QosConfig:
     trimmed: int
     trimmed_last_hop: int
 
-    def marks(self, interface: "Interface") -> bool:
-        return self.last_hop_ecn or not interface.is_last_hop
+    def marks(self, is_last_hop: bool) -> bool:
+        return self.last_hop_ecn or not is_last_hop
 
 
 class Interface(NamedTuple):

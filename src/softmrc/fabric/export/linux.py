@@ -19,8 +19,8 @@ def lines(config: SwitchConfig) -> Iterator[str]:
     for table, logical in enumerate(config.logical_switches, start=_FIRST_VRF_TABLE):
         yield f"# {logical.name}"
         yield from _logical_switch(config, logical, table)
-    marking = [port for logical in config.logical_switches for port in logical.interfaces if config.qos.marks(port)]
-    if marking:
+    ports = (port for logical in config.logical_switches for port in logical.interfaces)
+    if marking := [port for port in ports if config.qos.marks(port.is_last_hop)]:
         yield from ("# ECN. Linux cannot trim, so a full queue drops.", "tc -batch - <<END")
         yield from (_red(port, config.qos) for port in marking)
         yield "END"

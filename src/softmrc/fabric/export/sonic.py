@@ -62,6 +62,7 @@ def _queueing(qos: QosConfig, ports: tuple[tuple[str, bool], ...]) -> list[str]:
     marking = {"green_min_threshold": str(qos.ecn_min), "green_max_threshold": str(qos.ecn_max)}
     buffer = {"pool": _POOL, "size": str(qos.limit), "dynamic_th": "-8"}
     equal, control_queue = {"scheduler": "mrc"}, str(qos.trim.queue)
+    marked = equal | {"wred_profile": "mrc"}
     to_queue = {_OTHER: _OTHER, _DATA: _DATA, _JUST_TRIMMED: control_queue, _CONTROL: control_queue}
     tables: dict[str, Entries] = {
         "PORT": [(name, {"admin_status": "up", "mtu": str(MTU)}) for name, _ in ports],
@@ -73,13 +74,7 @@ def _queueing(qos: QosConfig, ports: tuple[tuple[str, bool], ...]) -> list[str]:
             ("mrc", {"ecn": "ecn_all", "wred_green_enable": "true", **marking, "green_drop_probability": "100"})
         ],
         "QUEUE": [
-            *(
-                (
-                    f"{name}|{_DATA}",
-                    equal if is_last_hop and not qos.last_hop_ecn else equal | {"wred_profile": "mrc"},
-                )
-                for name, is_last_hop in ports
-            ),
+            *((f"{name}|{_DATA}", marked if qos.marks(is_last_hop) else equal) for name, is_last_hop in ports),
             *((f"{name}|{control_queue}", equal) for name, _ in ports),
         ],
         "BUFFER_PROFILE": [("mrc", buffer | {"packet_discard_action": "trim" if qos.trimming else "drop"})],
