@@ -59,7 +59,7 @@ class Connection(Closeable):
             negotiation = handshake.negotiate(channel, self.device, "verbs", info, timeout)
             self.qp = closer.enter_context(self.device.create_qp(self.pd, self.send_cq, self.receive_cq, attributes))
             self.remote = negotiation.connect(self.qp, region, self.qp.attributes.max_receives)
-            self.info = negotiation.info
+            self.info = negotiation.hello.info
             with self.device._nic:
                 self.device._nic.periodic_tasks.append(self._watch)
             self._closer = closer.pop_all()

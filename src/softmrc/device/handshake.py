@@ -32,10 +32,6 @@ class Negotiation:
     pmtu: int
     round_trip: float
 
-    @property
-    def info(self) -> bytes:
-        return self.hello.info
-
     def connect(self, qp: QueuePair, exposed: MemoryRegion | None, receives: int) -> RemoteRegion | None:
         """Bring a new QP to RTS, and return what the peer exposed. Neither end returns before both can receive."""
         given = qp.attributes

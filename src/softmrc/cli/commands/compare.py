@@ -13,7 +13,7 @@ from softmrc.cli.out_flag import keep_and_show, say_where, warn_of_changes
 from softmrc.cli.output import ForceFlag, JsonFlag, SetFlags, console, print_warnings
 from softmrc.cli.progress import tidying_on_sigterm
 from softmrc.cli.runner import Runner, WorkersOption
-from softmrc.errors import InputError
+from softmrc.errors import InputError, prefixing
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -136,10 +136,8 @@ def _prepare(paths: list[Path], planes: str | None, assignments: list[str]) -> "
         designs = [Contender(name, scenario) for name, scenario in zip(names, scenarios, strict=True)]
     # Every design is checked before any runs.
     for number, design in enumerate(designs):
-        try:
+        with prefixing(f"{design.name}: "):
             designs[number] = replace(design, scenario=design_of(design.scenario).scenario)
-        except InputError as error:
-            raise InputError(f"{design.name}: {error}") from None
     return designs
 
 

@@ -44,9 +44,9 @@ class PerfTest:
         self._is_client = channel.hello is None
         self.device = device = stack.enter_context(handshake.open_device(options, channel, thread=False))
         self._negotiation = handshake.negotiate(channel, device, "perf", config.model_dump_json().encode())
-        self.config = config = config if self._is_client else _their_config(self._negotiation.info, config)
+        self.config = config = config if self._is_client else _their_config(self._negotiation.hello.info, config)
         # An older server would ignore the field, and each end would wait for the other to write.
-        if self._is_client and config.reverse and b'"reverse"' not in self._negotiation.info:
+        if self._is_client and config.reverse and b'"reverse"' not in self._negotiation.hello.info:
             raise InputError("--reversed: the server's softmrc is too old for it; upgrade that, or swap the two ends")
         size = max(*config.sizes, 1)
         # Pages that were never written would all be the kernel's one page of zeros, and always in the cache.

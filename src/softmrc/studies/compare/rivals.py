@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from softmrc.errors import InputError
+from softmrc.errors import InputError, prefixing
 from softmrc.fabric.spec import SWITCH_CAPACITY
 from softmrc.fabric.topology import Topology
 from softmrc.scenario.scenario import Scenario
@@ -57,10 +57,8 @@ def _contender(given: Scenario, name: str, transport: dict[str, Any], planes: in
         fabric = {key: value for key, value in fabric.items() if key not in (*_SHAPE, *third_tier)} | shape
     table["fabric"] = {key: value for key, value in fabric.items() if key not in dropped}
     table["transport"] = transport
-    try:
+    with prefixing(f"{name}: "):
         scenario = Scenario.from_dict(table | {"faults": []})
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
     faults = []
     for fault in given.faults:
         moved, note = translate(fault, given.fabric.topology(), scenario.fabric.topology())

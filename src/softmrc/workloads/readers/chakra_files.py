@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from softmrc.errors import InputError
-from softmrc.files import reason
+from softmrc.files import explaining
 
 _RANKED = re.compile(r"(|.*\D)(\d{1,7})((?:\.[a-z]+)*?)(\.(?:gz|bz2|xz|zst))?", re.IGNORECASE | re.ASCII)
 _GROUP_FILES = ("comm_group.json", "comm_groups.json")
@@ -62,10 +62,8 @@ def _families(path: Path, any_suffix: bool = False) -> dict[tuple[str, str], dic
     if not directory.is_dir() or (own is None and path.is_file()):
         return {}
     families: dict[tuple[str, str], dict[int, Path]] = {}
-    try:
+    with explaining(f"cannot read {directory}"):
         names = sorted((each.name for each in directory.iterdir()), reverse=True)  # so that x.et replaces x.et.gz
-    except OSError as error:
-        raise InputError(f"cannot read {directory}: {reason(error)}") from None
     for match in filter(None, map(_RANKED.fullmatch, names)):
         family = (match[1], match[3])
         is_meant = match[3].lower() == ".et" and (path.is_dir() or match[1] in (path.name, f"{path.name}."))
