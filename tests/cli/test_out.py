@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from softmrc import InputError, Result, Scenario, simulate
-from softmrc.outputs.destination import Destination
+from softmrc.outputs.destination import OutputDirectory
 from softmrc.outputs.manifest import NAME
 from softmrc.studies.sweep.plan import name_of
 
@@ -87,7 +87,7 @@ def write(files, interrupted=False, **options):
             (draft.path / name).parent.mkdir(exist_ok=True)
             (draft.path / name).write_text(text)
 
-    destination = Destination(Path("out"), **options)
+    destination = OutputDirectory(Path("out"), **options)
     destination.check(files)
     destination.keep(writer, interrupted)
 
@@ -219,7 +219,7 @@ def test_a_designs_folder_knows_its_own_changes():
     write({"1-a/scenario.toml": "1"})
     Path("out/1-a/scenario.toml").write_text("2")
     with pytest.raises(InputError, match="your own changes"):
-        Destination(Path("out/1-a").rename("moved")).check(["scenario.toml"])
+        OutputDirectory(Path("out/1-a").rename("moved")).check(["scenario.toml"])
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -10,13 +10,13 @@ from softmrc.cli.streams import StdoutError
 from softmrc.errors import InputError
 
 if TYPE_CHECKING:
-    from softmrc.outputs.destination import Destination
+    from softmrc.outputs.destination import OutputDirectory
 
 _MOST_WARNINGS = 5
 
 
 def keep_and_show(
-    keep: Callable[[], None], show: Callable[[], None], destination: "Destination | None", content: str
+    keep: Callable[[], None], show: Callable[[], None], destination: "OutputDirectory | None", content: str
 ) -> None:
     """Each is done even if the other fails. The files come first, since a pager may hold up the rest for ever."""
     try:
@@ -31,7 +31,7 @@ def keep_and_show(
         say_where(destination, content)
 
 
-def say_where(destination: "Destination | None", content: str) -> None:
+def say_where(destination: "OutputDirectory | None", content: str) -> None:
     if destination is not None and destination.home is not None:
         print_message(f"Wrote {destination.home / 'report.html'}, {content}")
         if destination.home != destination.path:

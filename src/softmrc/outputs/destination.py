@@ -18,21 +18,21 @@ _INTERRUPTED, _DISPLACED = "interrupted", "displaced"
 
 
 @dataclass(frozen=True)
-class Draft:
+class StagedFolder:
     """Files are written in `path`, and then moved to `home`."""
 
     path: Path
     home: Path
 
-    def folder(self, name: str) -> "Draft":
+    def folder(self, name: str) -> "StagedFolder":
         (self.path / name).mkdir()
-        return Draft(self.path / name, self.home / name)
+        return StagedFolder(self.path / name, self.home / name)
 
 
-Writer = Callable[[Draft], None]
+Writer = Callable[[StagedFolder], None]
 
 
-class Destination:
+class OutputDirectory:
     """A directory for some `kinds` of output. The files of other kinds, like the user's own, are left alone.
 
     `inputs` are the files that the run reads. `home` is where its files last went.
@@ -91,7 +91,7 @@ class Destination:
         if not interrupted:
             self._remove_interrupted()
 
-    def reuse(self, folder: str, draft: Draft) -> bool:
+    def reuse(self, folder: str, draft: StagedFolder) -> bool:
         """Links a folder, which this run has kept before, into a draft. False if it must be written again."""
         names = [name for name in self._written if dirname(name) == folder]
         if self.home is None or not names or any(digest(self.home / name) != self._written[name] for name in names):
@@ -111,7 +111,7 @@ class Destination:
         staging = Staging(home)
         try:
             with made_if_used(home), staging.opened():
-                write(Draft(staging.new, home))
+                write(StagedFolder(staging.new, home))
                 files = {name: digest(staging.new / name) for name in staging.names()}
                 earlier = self._earlier(home, files)
                 earlier.refuse_losses(self._force)

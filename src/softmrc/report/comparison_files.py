@@ -5,24 +5,24 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from softmrc.files import write_text
-from softmrc.outputs.destination import Destination, Draft
+from softmrc.outputs.destination import OutputDirectory, StagedFolder
 from softmrc.report import html
 from softmrc.report.run_files import REPORT, RunFiles
 from softmrc.results.run import Run
-from softmrc.studies.compare.rivals import Contender
+from softmrc.studies.compare.rivals import RivalDesign
 
 
 class ComparisonFiles:
     """It is made before any design runs."""
 
-    def __init__(self, out: Path, force: bool, scenarios: Sequence[Path], designs: Sequence[Contender]) -> None:
+    def __init__(self, out: Path, force: bool, scenarios: Sequence[Path], designs: Sequence[RivalDesign]) -> None:
         self._notes = {design.name: design.notes for design in designs}
         self._folders = {design.name: _folder(number, design.name) for number, design in enumerate(designs)}
         self._files = {design.name: RunFiles(design.scenario) for design in designs}
         self._texts: dict[str, str] = {}
         self._kept = 0
         inputs = {path for files in self._files.values() for path in files.inputs.paths}
-        self.destination = Destination(out, force, [*scenarios, *inputs])
+        self.destination = OutputDirectory(out, force, [*scenarios, *inputs])
 
     def check(self) -> None:
         names = [REPORT]
@@ -36,7 +36,7 @@ class ComparisonFiles:
     def keep(self, runs: Mapping[str, Run]) -> None:
         """The designs that have run so far."""
 
-        def write(draft: Draft) -> None:
+        def write(draft: StagedFolder) -> None:
             for design, run in runs.items():
                 if not self.destination.reuse(folder := self._folders[design], draft):
                     self._texts[design] = self._files[design].write_data(draft.folder(folder), run)

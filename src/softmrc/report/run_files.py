@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from softmrc.files import write_text
-from softmrc.outputs.destination import Draft
+from softmrc.outputs.destination import StagedFolder
 from softmrc.report import html
 from softmrc.report.fct import write_fct
 from softmrc.report.tables import write_csv
@@ -44,10 +44,10 @@ class RunFiles:
         """Those that `write_data` may write."""
         return [*_DATA, *["fct.txt"] * self._reads_flows, *self.inputs.copies(home)]
 
-    def write(self, draft: Draft, run: Run) -> None:
+    def write(self, draft: StagedFolder, run: Run) -> None:
         write_text(draft.path / REPORT, html.render(run, self.write_data(draft, run)))
 
-    def write_data(self, draft: Draft, run: Run) -> str:
+    def write_data(self, draft: StagedFolder, run: Run) -> str:
         """All but the report. Returns the scenario's text."""
         scenario_text = self.inputs.save(draft, run.scenario)
         write_text(draft.path / "result.json", run.result.to_json() + "\n")

@@ -7,7 +7,7 @@ from statistics import median
 from typing import Any
 
 from softmrc.files import write_text
-from softmrc.outputs.destination import Draft
+from softmrc.outputs.destination import StagedFolder
 from softmrc.report import html, sweep_charts, words
 from softmrc.report.tables import write_csv
 from softmrc.results.result import JobResult, Result
@@ -27,7 +27,7 @@ def items(sweep: SweepRunner) -> list[dict[str, Any]]:
     ]
 
 
-def write(draft: Draft, sweep: SweepRunner, title: str) -> None:
+def write(draft: StagedFolder, sweep: SweepRunner, title: str) -> None:
     runs = [{"set": point.values, "run": result and point.name, "error": error} for point, result, error in sweep]
     index = {"format": FORMAT, "vary": sweep.varied, "runs": runs}
     write_text(draft.path / "sweep.json", json.dumps(index, indent=2, default=str) + "\n")

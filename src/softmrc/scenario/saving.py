@@ -7,7 +7,7 @@ from pathlib import Path
 import tomli_w
 
 from softmrc.files import copy_file, write_text
-from softmrc.outputs.destination import Draft
+from softmrc.outputs.destination import StagedFolder
 from softmrc.scenario.file_jobs import files_of
 from softmrc.scenario.scenario import Scenario
 
@@ -34,7 +34,7 @@ class ScenarioFiles:
         """The names that `save` gives them there."""
         return [name for (job, _), paths in self._files.items() for name in self._copies(job, paths, home)]
 
-    def save(self, draft: Draft, scenario: Scenario) -> str:
+    def save(self, draft: StagedFolder, scenario: Scenario) -> str:
         """They are copied along, so that the directory reruns wherever it is moved. Returns the scenario's text."""
         table = scenario.model_dump(exclude_none=True)
         changed = set(self.changed())

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
     from softmrc.report.comparison_files import ComparisonFiles
     from softmrc.results.run import Run
-    from softmrc.studies.compare.rivals import Contender
+    from softmrc.studies.compare.rivals import RivalDesign
 
 _CONTENT = "with each design's result and tables in a folder beside it"
 
@@ -95,7 +95,7 @@ def compare(
         raise typer.Exit(130 if was_interrupted else 0 if all(result.finished for result in results) else 1)
 
 
-def show(terminal: "Console", designs: "list[Contender]", runs: "dict[str, Run]") -> None:
+def show(terminal: "Console", designs: "list[RivalDesign]", runs: "dict[str, Run]") -> None:
     from softmrc.report import comparison, words
     from softmrc.report.text import plain, table
 
@@ -119,11 +119,11 @@ def show(terminal: "Console", designs: "list[Contender]", runs: "dict[str, Run]"
     print_warnings(text if len(names) == len(runs) else f"{'; '.join(names)}: {text}" for text, names in warned.items())
 
 
-def _prepare(paths: list[Path], planes: str | None, assignments: list[str]) -> "list[Contender]":
+def _prepare(paths: list[Path], planes: str | None, assignments: list[str]) -> "list[RivalDesign]":
     from softmrc.engines.packet.model import design_of
     from softmrc.scenario.overrides import parse_assignments
     from softmrc.scenario.scenario import Scenario
-    from softmrc.studies.compare.rivals import Contender, contenders
+    from softmrc.studies.compare.rivals import RivalDesign, contenders
 
     scenarios = [Scenario.load(path, parse_assignments(assignments)) for path in paths]
     if len(scenarios) == 1:
@@ -133,7 +133,7 @@ def _prepare(paths: list[Path], planes: str | None, assignments: list[str]) -> "
     else:
         stems = [path.stem for path in paths]
         names = [f"{path} ({n + 1})" if stems.count(path.stem) > 1 else path.stem for n, path in enumerate(paths)]
-        designs = [Contender(name, scenario) for name, scenario in zip(names, scenarios, strict=True)]
+        designs = [RivalDesign(name, scenario) for name, scenario in zip(names, scenarios, strict=True)]
     # Every design is checked before any runs.
     for number, design in enumerate(designs):
         with prefixing(f"{design.name}: "):

@@ -19,7 +19,7 @@ from softmrc.fabric.export.scenario import fabric_of
 from softmrc.fabric.planner.hardware import TRIMS, TrimSettings
 from softmrc.fabric.spec import FabricSpec
 from softmrc.files import write_text
-from softmrc.outputs.destination import Destination, Draft
+from softmrc.outputs.destination import OutputDirectory, StagedFolder
 from softmrc.report.words import counted
 from softmrc.scenario.scenario import Scenario
 from softmrc.transports.mrc.design import MrcDesign
@@ -67,7 +67,7 @@ def export(
             trim = trim._replace(queue=trim_queue or trim.queue)
             builder = ConfigBuilder(cabling(), scheme, qos_of(fabric, result.scenario, trim))
             file_sets.append(formats.file_set(kind, builder))
-    _write(Destination(out, force, kinds=kinds), files, file_sets)
+    _write(OutputDirectory(out, force, kinds=kinds), files, file_sets)
     return [
         *(f"Wrote {out / name}" for name in files),
         *(f"Wrote {counted(len(file_set.names), 'file')} to {out / file_set.kind}" for file_set in file_sets),
@@ -128,11 +128,11 @@ def _scenario_text(result: PlanResult) -> str:
 
 
 def _write(
-    destination: Destination, files: dict[str, Callable[[Path], None]], file_sets: list[formats.FileSet]
+    destination: OutputDirectory, files: dict[str, Callable[[Path], None]], file_sets: list[formats.FileSet]
 ) -> None:
     """All of them together, so that no switch of another design is left among these."""
 
-    def write(draft: Draft) -> None:
+    def write(draft: StagedFolder) -> None:
         for name, write_file in files.items():
             write_file(draft.path / name)
         for file_set in file_sets:

@@ -15,7 +15,7 @@ from softmrc.errors import InputError
 
 if TYPE_CHECKING:
     from softmrc.engines.observer import JobInputs
-    from softmrc.outputs.destination import Destination
+    from softmrc.outputs.destination import OutputDirectory
     from softmrc.report.run_files import RunFiles
     from softmrc.results.run import Run
     from softmrc.scenario.scenario import Scenario
@@ -59,16 +59,16 @@ def sim(
         print_warnings(notes if runner.speaks else ())
         return loaded, notes
 
-    def claim() -> "tuple[Destination, RunFiles] | None":
+    def claim() -> "tuple[OutputDirectory, RunFiles] | None":
         if runner.speaks and pcap is not None and not force:
             refuse_capture_over(pcap, "choose another name, or give --force")
         if out is None or not runner.speaks:
             return None
-        from softmrc.outputs.destination import Destination
+        from softmrc.outputs.destination import OutputDirectory
         from softmrc.report.run_files import REPORT, RunFiles
 
         files = RunFiles(loaded)
-        destination = Destination(out, force, [*files.inputs.paths, *filter(None, (scenario, topo))])
+        destination = OutputDirectory(out, force, [*files.inputs.paths, *filter(None, (scenario, topo))])
         names = [*files.names(out), REPORT]
         if pcap is not None and pcap.name in names and pcap.parent.resolve() == out.resolve():
             raise InputError(f"--pcap: --out writes {pcap} too; give the capture a name of its own")

@@ -17,7 +17,7 @@ from softmrc.cli.progress import progress_bar, stopping_gently, tidying_on_sigte
 from softmrc.engines.packet.parallel import mpi
 
 if TYPE_CHECKING:
-    from softmrc.outputs.destination import Destination
+    from softmrc.outputs.destination import OutputDirectory
     from softmrc.studies.sweep.pool import ProcessPool
     from softmrc.studies.sweep.run import SweepRunner
 
@@ -86,8 +86,8 @@ def _cores() -> int:
 
 def _prepare(
     scenario: Path, assignments: list[str], vary: list[str], out: Path, force: bool, stack: ExitStack
-) -> "tuple[SweepRunner, Destination]":
-    from softmrc.outputs.destination import Destination
+) -> "tuple[SweepRunner, OutputDirectory]":
+    from softmrc.outputs.destination import OutputDirectory
     from softmrc.report.sweep import NAMES
     from softmrc.scenario.overrides import parse_assignments
     from softmrc.studies.sweep.plan import parse_variations, plan
@@ -96,7 +96,7 @@ def _prepare(
     varied = parse_variations(vary)
     with redirect_stdout(sys.stderr):  # a user's module may print as it loads
         work = SweepRunner(out, varied, plan(scenario, parse_assignments(assignments), varied), force)
-    destination = Destination(out, force, [scenario, *work.inputs()])
+    destination = OutputDirectory(out, force, [scenario, *work.inputs()])
     stack.enter_context(destination.made())
     work.recall()
     destination.check(NAMES)

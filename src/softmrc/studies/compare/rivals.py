@@ -18,7 +18,7 @@ _MOST_PORTS = 512
 
 
 @dataclass(frozen=True)
-class Contender:
+class RivalDesign:
     """`notes` say how its fabric and its faults differ from those that were given."""
 
     name: str
@@ -26,7 +26,7 @@ class Contender:
     notes: list[str] = field(default_factory=list)
 
 
-def contenders(given: Scenario, plane_counts: Sequence[int] = ()) -> list[Contender]:
+def contenders(given: Scenario, plane_counts: Sequence[int] = ()) -> list[RivalDesign]:
     """Each transport's variants. The scenario's settings carry over to the designs of its own kind."""
     own = given.transport.model_dump(exclude_defaults=True)
     common = {key: value for key, value in own.items() if key == "pmtu"}
@@ -37,7 +37,7 @@ def contenders(given: Scenario, plane_counts: Sequence[int] = ()) -> list[Conten
     return found
 
 
-def _contender(given: Scenario, name: str, transport: dict[str, Any], planes: int | None) -> Contender:
+def _contender(given: Scenario, name: str, transport: dict[str, Any], planes: int | None) -> RivalDesign:
     """On the given fabric or, with `planes`, on one that is sized anew."""
     table = given.model_dump(exclude_none=True)
     fabric = table["fabric"]
@@ -64,7 +64,7 @@ def _contender(given: Scenario, name: str, transport: dict[str, Any], planes: in
         moved, note = translate(fault, given.fabric.topology(), scenario.fabric.topology())
         faults.append(moved)
         notes.append(note)
-    return Contender(name, scenario.model_copy(update={"faults": faults}), notes)
+    return RivalDesign(name, scenario.model_copy(update={"faults": faults}), notes)
 
 
 def size_fabric(like: Topology, planes: int, most_ports: int = _MOST_PORTS) -> tuple[dict[str, Any], list[str]]:

@@ -10,7 +10,7 @@ from typing import Any
 from softmrc.documents import load_json, refuse_newer
 from softmrc.errors import InputError, NewerFormatError
 from softmrc.files import write_text
-from softmrc.outputs.destination import Destination, Draft
+from softmrc.outputs.destination import OutputDirectory, StagedFolder
 from softmrc.outputs.manifest import digest
 from softmrc.results.result import Result
 from softmrc.scenario.saving import ScenarioFiles
@@ -67,7 +67,7 @@ class SweepRunner:
             if point.scenario is not None and (folder := self._folder(point.name)).exists():
                 inputs = ScenarioFiles(point.scenario, _RUN_FILES)
                 # A damaged result will be set aside, so it is passed as a file that stays.
-                destination = Destination(folder, self.force, [*inputs.paths, folder / "result.json"])
+                destination = OutputDirectory(folder, self.force, [*inputs.paths, folder / "result.json"])
                 destination.check(["scenario.toml", *inputs.copies(folder)])
 
     def inputs(self) -> set[Path]:
@@ -102,12 +102,12 @@ class SweepRunner:
             raise InputError("a file that it names changed during the sweep; run the sweep again")
         folder, inputs = self._folder(name), ScenarioFiles(scenario, _RUN_FILES)
 
-        def write(draft: Draft) -> None:
+        def write(draft: StagedFolder) -> None:
             inputs.save(draft, scenario)
             write_text(draft.path / "result.json", outcome.to_json() + "\n")
 
         _set_aside_if_damaged(folder / "result.json")
-        Destination(folder, self.force, inputs.paths).replace(write)
+        OutputDirectory(folder, self.force, inputs.paths).replace(write)
         self.results[name] = outcome
 
     def _folder(self, name: str) -> Path:
