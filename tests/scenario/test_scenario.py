@@ -124,12 +124,12 @@ def test_every_key_is_in_the_reference():
     reference = "".join((EXAMPLES.parent / f"docs/{page}.md").read_text() for page in ("scenario", "roce", "workloads"))
     tables = (
         Scenario,
-        scenario.Fabric,
-        scenario.Transport,
+        scenario.FabricSpec,
+        *scenario.transports().values(),
         FaultSpec,
         jobs.FlowSpec,
         jobs.Model,
-        *jobs.JobTable.__subclasses__(),
+        *jobs.JobSpec.__subclasses__(),
     )
     keys = {key for table in tables for key in table.model_fields}
     assert {key for key in keys if not re.search(rf"`(\w+\.)?\[*{key}\]*`", reference)} == set()
