@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from softmrc.errors import InputError
-from softmrc.fabric.readers.recognise import ImportedTopology
+from softmrc.fabric.readers.imported import ImportedTopology
 from softmrc.scenario.file_jobs import FileJob
 from softmrc.scenario.jobs import FlowsJob, IncastJob, Job, TrainingJob
 from softmrc.scenario.overrides import with_overrides
