@@ -99,3 +99,16 @@ def test_a_fault_that_stops_the_first_packet_still_ends(devices, end, fault):
     getattr(link, end).device.inject(f"{fault},duration=2ms")
     link.wait(0.01)
     assert 2 < timed_write(link, 200_000) < 100
+
+
+def test_a_qp_whose_one_ev_is_denied_holds_up_no_qp_on_another(devices):
+    link = Stepped(devices)
+    one_ev = verbs.QpAttributes(ev_profile=verbs.EvProfile(count=1))
+    by_ev = {}
+    while len(by_ev) < 2:
+        join(link.near, link.far, one_ev)
+        by_ev[next(iter(link.near.states()))] = link.near.qp
+    denied, stranded = next(iter(by_ev.items()))
+    link.near.controller.deny(denied)
+    stranded.post_write(bytes(1 << 20), link.near.remote)
+    assert timed_write(link, 500_000) < 100

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from softmrc.device.messages import QpAddress
 from softmrc.device.nic import SoftNic
 from softmrc.device.verbs.attributes import ConnectionParameters, QpAttributes
-from softmrc.device.verbs.profiles import Ev
+from softmrc.device.verbs.profiles import AUTOMATIC_EVS, Ev
 from softmrc.errors import InputError
 from softmrc.fabric.denylist import Denylist
 from softmrc.protocol import codes
@@ -109,7 +109,9 @@ class ConnectedQp:
         if attributes.congestion_profile.algorithm is not Nscc:
             return None
         profiles = repr((attributes.ev_profile, attributes.congestion_profile))
-        key = (self.peer.number, settings.pmtu, attributes.timeout, profiles)
+        # One profile may draw other EVs for each QP. Large draws are as good as alike, and small ones are not.
+        evs = tuple(self.numbers) if len(self.numbers) < AUTOMATIC_EVS else ()
+        key = (self.peer.number, settings.pmtu, attributes.timeout, profiles, evs)
         group = self._nic.groups.get(key)
         if group is None:
             group = self._nic.groups[key] = QpGroup(settings, self._controller(attributes))

@@ -12,7 +12,7 @@ from softmrc.protocol.congestion.base import CongestionController
 from softmrc.protocol.paths.base import PathPolicy
 from softmrc.protocol.paths.path_set import MAX_EVS
 
-_AUTOMATIC_EVS = 256
+AUTOMATIC_EVS = 256
 
 
 class Ev(NamedTuple):
@@ -30,7 +30,7 @@ class EvProfile:
     """
 
     evs: Sequence[Ev] | None = None
-    count: int = _AUTOMATIC_EVS
+    count: int = AUTOMATIC_EVS
     paths: range | None = None
     seed: int | None = None
     policy: str | type[PathPolicy] = "resilient"
@@ -38,7 +38,7 @@ class EvProfile:
 
     def __post_init__(self) -> None:
         if self.evs is not None:
-            if (self.count, self.paths, self.seed) != (_AUTOMATIC_EVS, None, None):
+            if (self.count, self.paths, self.seed) != (AUTOMATIC_EVS, None, None):
                 raise InputError("an EV profile either lists its evs, or generates them from count, paths and seed")
             object.__setattr__(self, "evs", tuple(dict.fromkeys(Ev(*ev) for ev in self.evs)))
         if not 1 <= (self.count if self.evs is None else len(self.evs)) <= MAX_EVS:
